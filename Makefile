@@ -1,0 +1,128 @@
+# make        builds into build/
+# make run    trains the example; make test; make lint; make bench. These four install what they lack.
+#
+# BUILD=dir and SANITIZE=address,undefined (or thread) make a second build beside the first.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+MAKEFLAGS += --no-print-directory --no-builtin-rules
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+BUILD_PACKAGES := gcc libc6-dev binutils pkg-config libluajit-5.1-dev libsleef-dev zlib1g-dev
+RUN_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
+TEST_PACKAGES := $(BUILD_PACKAGES) luajit lua-busted
+LINT_PACKAGES := $(BUILD_PACKAGES) clang-format clang-tidy lua-check
+BENCH_PACKAGES := $(BUILD_PACKAGES) python3-venv python3-dev g++
+
+LUA_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags luajit))
+LUA_LIBS = $(shell pkg-config --libs luajit)
+LIBS := -lsleef -lz -lm -pthread
+
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iruntime/include -Wall -Wextra $(WERROR)
+# Contraction is off so that a formula gives the same bits wherever it is inlined.
+CODE := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-strict-aliasing -ffp-contract=off -fno-math-errno -pthread
+ifdef SANITIZE
+CODE += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+endif
+COMPILE = $(CC) $(LANGUAGE) $(CODE) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) $(CODE) $(CFLAGS) $(LDFLAGS)
+# Workers may be asleep inside the library when a host closes it, so it must stay mapped.
+SHARED := -shared -Wl,-z,nodelete
+
+# The inner loops are compiled once for each instruction set and arithmetic type.
+ISAS := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
+ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
+ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
+TYPES := f32 f64 i32 i64
+LOOPS_i32 := convert map fold gemm
+LOOPS_i64 := $(LOOPS_i32)
+LOOPS_f32 := $(LOOPS_i32) normalize step random
+LOOPS_f64 := $(LOOPS_f32)
+LOOP_OPTIMIZATION := $(if $(SANITIZE),-O1,-O3) -g1 -fno-trapping-math
+simd_flags = $(ISA_FLAGS_$(1)) -DSIMD_ISA=$(1) -DSIMD_TYPE=$(2) -DSIMD_$(2) -fwrapv
+
+RUNTIME_SOURCES := $(wildcard runtime/*/*.c kernels/cpu/*.c)
+BINDING_SOURCES := $(filter-out bindings/main.c,$(wildcard bindings/*.c))
+TEST_SOURCES := $(wildcard spec/c/*.c)
+LUA_LIBRARY := $(sort $(wildcard scripts/neap/*.lua scripts/neap/*/*.lua))
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+RUNTIME := $(call objects,$(RUNTIME_SOURCES)) \
+    $(foreach isa,$(ISAS),$(foreach type,$(TYPES),$(LOOPS_$(type):%=$(BUILD)/obj/simd/$(isa)/$(type)/%.o)))
+BINDING := $(call objects,$(BINDING_SOURCES)) $(BUILD)/obj/lua_library.o
+
+.PHONY: all run test lint format bench clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/bin/neap $(BUILD)/lib/libneap.so $(BUILD)/lib/libneap.a $(BUILD)/lua/neap.so
+
+run:
+	@tools/need.sh $(RUN_PACKAGES)
+	@$(MAKE) -s $(BUILD)/bin/neap
+	@$(BUILD)/bin/neap scripts/examples/fashion_mnist.lua
+
+test:
+	@tools/need.sh $(TEST_PACKAGES)
+	@$(MAKE) -s all $(BUILD)/bin/c-tests
+	@CC="$(CC)" SANITIZE="$(SANITIZE)" tools/test.sh $(BUILD)
+
+lint:
+	@tools/need.sh $(LINT_PACKAGES)
+	@$(MAKE) -s -f Makefile -f tools/lint.mk lint-all
+
+format:
+	@$(MAKE) -s -f Makefile -f tools/lint.mk format-all
+
+bench:
+	@tools/need.sh $(BENCH_PACKAGES)
+	@$(MAKE) -s $(BUILD)/bin/neap $(BUILD)/bin/bench-worker
+	@scripts/bench/run.sh $(BUILD) $(ARGS)
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/obj/bindings/%.o $(BUILD)/obj/spec/%.o $(BUILD)/obj/lua_library.o: CPPFLAGS += $(LUA_CFLAGS)
+
+$(BUILD)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+define simd_rule
+$(BUILD)/obj/simd/$(1)/$(2)/%.o: kernels/cpu/simd/%.c Makefile
+	@mkdir -p $$(@D)
+	$$(COMPILE) $(LOOP_OPTIMIZATION) $(call simd_flags,$(1),$(2)) -c $$< -o $$@
+endef
+$(foreach isa,$(ISAS),$(foreach type,$(TYPES),$(eval $(call simd_rule,$(isa),$(type)))))
+
+$(BUILD)/obj/lua_library.o: $(LUA_LIBRARY) tools/embed.sh
+	@mkdir -p $(@D)
+	tools/embed.sh $(LUA_LIBRARY) > $(@:.o=.c)
+	$(COMPILE) -c $(@:.o=.c) -o $@
+
+$(BUILD)/bin/neap: $(call objects,bindings/main.c) $(BINDING) $(RUNTIME)
+$(BUILD)/bin/c-tests: $(call objects,$(TEST_SOURCES)) $(BINDING) $(RUNTIME)
+$(BUILD)/bin/neap $(BUILD)/bin/c-tests:
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LUA_LIBS) $(LIBS) -o $@
+
+$(BUILD)/lib/libneap.so: $(RUNTIME)
+# Lua's own symbols come from the host.
+$(BUILD)/lua/neap.so: $(BINDING) $(RUNTIME)
+$(BUILD)/lib/libneap.so $(BUILD)/lua/neap.so:
+	@mkdir -p $(@D)
+	$(LINK) $(SHARED) -Wl,-Bsymbolic $^ $(LIBS) -o $@
+
+# One object in which only the public names are global, so that none collides with a host's.
+$(BUILD)/lib/libneap.a: $(RUNTIME)
+	@mkdir -p $(@D)
+	$(LD) -r $^ -o $(BUILD)/obj/neap.o
+	objcopy --localize-hidden $(BUILD)/obj/neap.o
+	$(AR) rcs $@ $(BUILD)/obj/neap.o
+
+$(BUILD)/bin/bench-worker: $(call objects,$(wildcard scripts/bench/*.c)) $(BUILD)/lib/libneap.a
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBS) -o $@
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

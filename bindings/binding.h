@@ -1,0 +1,130 @@
+/* What the parts of the Lua module share. They use the runtime through neap.h alone.
+ *
+ * Two rules hold throughout. A Lua error unwinds C frames, so nothing is raised while a reference is held.
+ * Any Lua allocation can run a finalizer that frees a tensor, so operands are read after the last of them. */
+#ifndef NEAP_BINDINGS_BINDING_H
+#define NEAP_BINDINGS_BINDING_H
+
+#include "bindings/compat.h"
+#include "neap.h"
+
+/* A tensor's userdata. scripts/neap/access.lua declares the first three fields again, for the FFI. */
+typedef struct handle {
+    void *nothing; /* LÖVE takes the first word of any userdata for a pointer, and refuses it if NULL */
+    uint64_t tag;
+    neap_tensor *tensor; /* NULL once freed */
+    struct scope *scope; /* that will free it, if any */
+    struct handle *previous, *next;
+} handle;
+
+typedef struct scope {
+    struct scope *outer;
+    handle *first;
+} scope;
+
+/* One for each Lua state. It is the first upvalue of every function. */
+typedef struct state {
+    void *nothing;
+    neap_context *context; /* NULL while the Lua state closes */
+    int metatable;         /* these four are places in the registry */
+    int is_int64, new_int64, rules;
+    int gradient_calls; /* that are under way */
+    lua_State *walking; /* the coroutine whose backward pass is running */
+    scope *scope;
+    const neap_op *select, *copy; /* behind t[i] */
+    double debt, debt_per_byte;   /* owed to the collector, in bytes of Lua heap */
+} state;
+
+#define UNUSED __attribute__((unused))
+
+/* errors.c */
+
+/* Raises "file:line: message", with the nearest line that is not in neap's own Lua library. */
+_Noreturn void raise_error(lua_State *L, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Raises the runtime's last failure, under `name` unless that is NULL. */
+_Noreturn void raise_failure(lua_State *L, const char *name);
+/* A value as a message shows it. The text may be left on the stack. */
+const char *describe_value(lua_State *L, int index);
+
+/* collector.c */
+
+void collector_step(lua_State *L, state *S);
+/* After a call that ran out of memory for the first time, collects all garbage and returns true. Any other
+ * failure is raised. */
+bool collect_or_raise(lua_State *L, neap_status status, const char *name, bool *collected);
+
+/* Runs `call`, an expression that reads its operands and returns a status, and raises if it fails. */
+#define RUN(L, name, call) \
+    for (bool collected = false, again = true; again;) { \
+        neap_status outcome = (call); \
+        again = outcome && collect_or_raise(L, outcome, name, &collected); \
+    }
+
+/* handle.c */
+
+#define HANDLE_TAG UINT64_C(0x6e6561702e74656e)
+
+static inline state *checked_state(lua_State *L, state *S) {
+    if (!S->context)
+        raise_error(L, "neap: the Lua state is closing");
+    return S;
+}
+
+static inline state *state_of(lua_State *L) {
+    return checked_state(L, lua_touserdata(L, lua_upvalueindex(1)));
+}
+
+/* NULL if the value is not a tensor. */
+static inline handle *handle_at(lua_State *L, int index) {
+    handle *h = lua_touserdata(L, index);
+    return h && lua_rawlen(L, index) == sizeof *h && h->tag == HANDLE_TAG ? h : NULL;
+}
+
+/* Pushes a handle that has no tensor yet. */
+handle *handle_push(lua_State *L, state *S);
+/* Gives it a reference. This never allocates or raises. */
+void handle_adopt(state *S, handle *h, neap_tensor *tensor);
+void handle_free(handle *h);
+void handle_move(handle *h, scope *to);
+/* These raise, under `name`, for what is not a tensor or has been freed. */
+handle *check_handle(lua_State *L, int index, const char *name);
+neap_tensor *handle_tensor(lua_State *L, const handle *h, const char *name);
+
+static inline neap_tensor *check_tensor(lua_State *L, int index, const char *name) {
+    return handle_tensor(L, check_handle(L, index, name), name);
+}
+
+/* values.c */
+
+/* False unless it is a number, a boolean or 64-bit cdata. Only cdata can run Lua code. */
+bool to_number(lua_State *L, state *S, int index, neap_value *out);
+int64_t check_integer(lua_State *L, state *S, int index, const char *name, const char *what);
+void push_number(lua_State *L, state *S, neap_value number);
+/* The length of a table that must be an array. */
+int check_array(lua_State *L, int index, const char *name, const char *what);
+/* Reads an array of `count` tensors. This never allocates, except to raise. */
+void read_tensors(lua_State *L, int index, int count, const char *name, const char *what, neap_tensor **out);
+/* Pushes the value of each of `keys` in an options table, which may be absent. Any other key raises. */
+void push_options(lua_State *L, int index, const char *const *keys, int count, const char *name);
+neap_device check_device(lua_State *L, int index, const char *name);
+
+/* tables.c: pushes a tensor made from a number or nested tables. NEAP_DTYPE_COUNT lets the data choose. */
+handle *push_tensor_of(lua_State *L, state *S, int index, neap_dtype dtype, const char *name);
+
+extern const luaL_Reg error_functions[], op_functions[], handle_functions[], table_functions[],
+    tensor_functions[], grad_functions[], scope_functions[], system_functions[];
+
+/* The Lua library, which the build embeds. It ends with a NULL name. */
+typedef struct lua_source {
+    const char *name, *text;
+    size_t length;
+} lua_source;
+
+extern const lua_source lua_library[];
+
+/* Chunks of the library are named with this and their module's name, which is how errors skip them. */
+#define LIBRARY_CHUNK "=[neap] "
+
+NEAP_API int luaopen_neap(lua_State *L);
+
+#endif

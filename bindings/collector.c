@@ -1,0 +1,29 @@
+/* Paces Lua's collector, which cannot see the memory behind a tensor.
+ *
+ * Each tensor adds to a debt that is paid in incremental steps, at such a rate that one cycle over the whole
+ * heap is done for each budget's worth of tensor bytes. A cycle costs more the larger the heap is, so the
+ * budget grows with it. Full collections would bound memory too, but would pause a game with a large heap. */
+#include <math.h>
+
+#include "bindings/binding.h"
+
+#define MEGABYTE 1048576.0
+
+void collector_step(lua_State *L, state *S) {
+    const double debt = S->debt, heap = 1024.0 * lua_gc(L, LUA_GCCOUNT, 0);
+    S->debt = 0;
+    S->debt_per_byte = heap / fmax(fmax(8 * MEGABYTE, fmin(32 * heap, 512 * MEGABYTE)), heap);
+    /* The host may have stopped the collector, and it also counts as stopped inside a finalizer. */
+    if (debt > 0 && lua_gc(L, LUA_GCISRUNNING, 0))
+        lua_gc(L, LUA_GCSTEP, (int)(fmin(debt, 1024 * MEGABYTE) / 1024));
+}
+
+bool collect_or_raise(lua_State *L, neap_status status, const char *name, bool *collected) {
+    if (status != NEAP_NO_MEMORY || *collected)
+        raise_failure(L, name);
+    const bool was_running = lua_gc(L, LUA_GCISRUNNING, 0);
+    lua_gc(L, LUA_GCCOLLECT, 0);
+    if (!was_running)
+        lua_gc(L, LUA_GCSTOP, 0);
+    return *collected = true;
+}

@@ -1,0 +1,62 @@
+/* Raising errors at the user's line. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "bindings/binding.h"
+
+static void push_user_line(lua_State *L) {
+    lua_Debug frame;
+    for (int level = 1; lua_getstack(L, level, &frame); level++) {
+        lua_getinfo(L, "Sl", &frame);
+        if (frame.currentline > 0 && strncmp(frame.source, LIBRARY_CHUNK, strlen(LIBRARY_CHUNK)) != 0) {
+            lua_pushfstring(L, "%s:%d: ", frame.short_src, frame.currentline);
+            return;
+        }
+    }
+    lua_pushliteral(L, "");
+}
+
+void raise_error(lua_State *L, const char *format, ...) {
+    char message[1200];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    push_user_line(L);
+    lua_pushstring(L, message);
+    lua_concat(L, 2);
+    lua_error(L);
+    __builtin_unreachable();
+}
+
+void raise_failure(lua_State *L, const char *name) {
+    if (name)
+        raise_error(L, "%s: %s", name, neap_last_error_detail());
+    raise_error(L, "%s", neap_last_error());
+}
+
+const char *describe_value(lua_State *L, int index) {
+    char text[80];
+    switch (lua_type(L, index)) {
+    case LUA_TNONE:
+    case LUA_TNIL: return "nil";
+    case LUA_TBOOLEAN: return lua_toboolean(L, index) ? "true" : "false";
+    case LUA_TNUMBER: return lua_pushfstring(L, "%f", lua_tonumber(L, index));
+    case LUA_TSTRING:
+        (void)snprintf(text, sizeof text, "'%.60s'", lua_tostring(L, index));
+        return lua_pushfstring(L, "%s", text);
+    default: return handle_at(L, index) ? "a tensor" : lua_pushfstring(L, "a %s", luaL_typename(L, index));
+    }
+}
+
+static int raise_from_lua(lua_State *L) {
+    raise_error(L, "%s", luaL_checkstring(L, 1));
+}
+
+static int describe(lua_State *L) {
+    lua_pushstring(L, describe_value(L, 1));
+    return 1;
+}
+
+const luaL_Reg error_functions[] = {{"raise", raise_from_lua}, {"describe", describe}, {NULL, NULL}};

@@ -1,0 +1,77 @@
+/* The userdata that holds a tensor. */
+#include "bindings/binding.h"
+
+enum { HANDLE_DEBT = 128, DEBT_DUE = 16 << 10 };
+
+handle *handle_push(lua_State *L, state *S) {
+    /* Before the new tensor is made, so that it can reuse what this frees. */
+    if (S->debt >= DEBT_DUE)
+        collector_step(L, S);
+    handle *h = lua_newuserdata(L, sizeof *h);
+    *h = (handle){.tag = HANDLE_TAG};
+    lua_rawgeti(L, LUA_REGISTRYINDEX, S->metatable);
+    lua_setmetatable(L, -2);
+    return h;
+}
+
+void handle_move(handle *h, scope *to) {
+    if (h->scope) {
+        *(h->previous ? &h->previous->next : &h->scope->first) = h->next;
+        if (h->next)
+            h->next->previous = h->previous;
+    }
+    h->scope = to;
+    if (to) {
+        h->previous = NULL;
+        h->next = to->first;
+        if (h->next)
+            h->next->previous = h;
+        to->first = h;
+    }
+}
+
+void handle_adopt(state *S, handle *h, neap_tensor *tensor) {
+    h->tensor = tensor;
+    handle_move(h, S->scope);
+    S->debt += HANDLE_DEBT + (double)neap_owned_bytes(tensor) * S->debt_per_byte;
+}
+
+void handle_free(handle *h) {
+    neap_release(h->tensor);
+    h->tensor = NULL;
+    handle_move(h, NULL);
+}
+
+handle *check_handle(lua_State *L, int index, const char *name) {
+    handle *h = handle_at(L, index);
+    if (!h)
+        raise_error(L, "%s: expected a tensor, got %s", name, describe_value(L, index));
+    return h;
+}
+
+neap_tensor *handle_tensor(lua_State *L, const handle *h, const char *name) {
+    if (!h->tensor)
+        raise_error(L, "%s: the tensor has been freed, by free or at the end of its scope", name);
+    return h->tensor;
+}
+
+static int is_tensor(lua_State *L) {
+    lua_pushboolean(L, handle_at(L, 1) != NULL);
+    return 1;
+}
+
+/* Also the finalizer. */
+static int free_tensor(lua_State *L) {
+    handle_free(check_handle(L, 1, "free"));
+    return 0;
+}
+
+static int keep(lua_State *L) {
+    check_tensor(L, 1, "keep");
+    handle_move(handle_at(L, 1), NULL);
+    lua_settop(L, 1);
+    return 1;
+}
+
+const luaL_Reg handle_functions[] = {
+    {"is_tensor", is_tensor}, {"free", free_tensor}, {"keep", keep}, {NULL, NULL}};

@@ -1,0 +1,98 @@
+/* require "neap": builds `neap.core` from the C functions, and runs the embedded Lua library on top of it. */
+#include <string.h>
+
+#include "bindings/binding.h"
+
+static int close_state(lua_State *L) {
+    state *S = lua_touserdata(L, 1);
+    neap_context_free(S->context);
+    S->context = NULL;
+    return 0;
+}
+
+static int reserve_place(lua_State *L) {
+    lua_pushboolean(L, false);
+    return luaL_ref(L, LUA_REGISTRYINDEX);
+}
+
+/* The registry keeps the state until the Lua state closes, since op functions point to it. */
+static state *push_state(lua_State *L) {
+    state *S = lua_newuserdata(L, sizeof *S);
+    *S = (state){.select = neap_op_find("select"), .copy = neap_op_find("copy_")};
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, close_state);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+    if (neap_context_new(&S->context))
+        raise_failure(L, "neap");
+    lua_pushvalue(L, -1);
+    luaL_ref(L, LUA_REGISTRYINDEX);
+    S->is_int64 = reserve_place(L);
+    S->new_int64 = reserve_place(L);
+    S->rules = reserve_place(L);
+    return S;
+}
+
+/* use_int64(is_int64, new_int64): the C API of LuaJIT can neither test nor make cdata. */
+static int use_int64(lua_State *L) {
+    const state *S = state_of(L);
+    lua_settop(L, 2);
+    lua_rawseti(L, LUA_REGISTRYINDEX, S->new_int64);
+    lua_rawseti(L, LUA_REGISTRYINDEX, S->is_int64);
+    return 0;
+}
+
+static void push_core(lua_State *L) {
+    static const luaL_Reg module_functions[] = {{"use_int64", use_int64}, {NULL, NULL}};
+    static const luaL_Reg *const lists[] = {
+        module_functions, error_functions, op_functions,    handle_functions, table_functions,
+        tensor_functions, grad_functions,  scope_functions, system_functions, NULL};
+    state *S = push_state(L);
+    lua_newtable(L);
+    for (const luaL_Reg *const *list = lists; *list; list++) {
+        lua_pushvalue(L, -2);
+        luaL_setfuncs(L, *list, 1);
+    }
+    lua_remove(L, -2);
+    lua_pushliteral(L, NEAP_VERSION);
+    lua_setfield(L, -2, "version");
+    lua_pushlightuserdata(L, &S->gradient_calls);
+    lua_setfield(L, -2, "gradient_calls");
+    lua_newtable(L);
+    lua_pushvalue(L, -1);
+    S->metatable = luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_setfield(L, -2, "metatable");
+    collector_step(L, S);
+}
+
+/* The `require` of the library's own modules. Upvalue 1 holds those that have been loaded, and keeps them
+ * out of package.loaded: `neap.core` can reach raw memory, and a host may load neap twice. */
+static int require_own(lua_State *L) {
+    const char *name = luaL_checkstring(L, 1);
+    lua_getfield(L, lua_upvalueindex(1), name);
+    if (!lua_isnil(L, -1))
+        return 1;
+    const lua_source *source = lua_library;
+    while (source->name && strcmp(source->name, name) != 0)
+        source++;
+    if (!source->name)
+        raise_error(L, "neap: the library has no module '%s'", name);
+    if (luaL_loadbuffer(L, source->text, source->length, lua_pushfstring(L, LIBRARY_CHUNK "%s", name)) != 0)
+        return lua_error(L);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_pushcclosure(L, require_own, 1);
+    lua_call(L, 1, 1);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, lua_upvalueindex(1), name);
+    return 1;
+}
+
+int luaopen_neap(lua_State *L) {
+    lua_newtable(L);
+    push_core(L);
+    lua_setfield(L, -2, "neap.core");
+    lua_pushcclosure(L, require_own, 1);
+    lua_pushliteral(L, "neap");
+    lua_call(L, 1, 1);
+    return 1;
+}

@@ -1,0 +1,119 @@
+/* Plain Lua values as arguments and results. */
+#include <stdio.h>
+#include <string.h>
+
+#include "bindings/binding.h"
+
+/* Beyond this a double cannot hold every integer. */
+#define LARGEST_EXACT (INT64_C(1) << 53)
+
+static bool cdata_to_integer(lua_State *L, state *S, int index, neap_value *out) {
+    lua_pushvalue(L, index);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, S->is_int64);
+    lua_pushvalue(L, -2);
+    lua_call(L, 1, 1);
+    const bool is_int64 = lua_toboolean(L, -1);
+    if (is_int64)
+        *out = neap_integer(*(const int64_t *)lua_topointer(L, -2));
+    lua_pop(L, 2);
+    return is_int64;
+}
+
+bool to_number(lua_State *L, state *S, int index, neap_value *out) {
+    switch (lua_type(L, index)) {
+    case LUA_TNUMBER: *out = neap_real(lua_tonumber(L, index)); return true;
+    case LUA_TBOOLEAN: *out = neap_boolean(lua_toboolean(L, index)); return true;
+    case LUA_TCDATA: return cdata_to_integer(L, S, index, out);
+    default: return false;
+    }
+}
+
+int64_t check_integer(lua_State *L, state *S, int index, const char *name, const char *what) {
+    neap_value number = neap_none();
+    to_number(L, S, index, &number);
+    if (number.kind == NEAP_INTEGER)
+        return number.as.integer;
+    const double real = number.kind == NEAP_REAL ? number.as.real : 0.5;
+    if (!(real >= -0x1p63 && real < 0x1p63) || real != (double)(int64_t)real)
+        raise_error(L, "%s: %s must be a whole number, got %s", name, what, describe_value(L, index));
+    return (int64_t)real;
+}
+
+void push_number(lua_State *L, state *S, neap_value number) {
+    if (number.kind == NEAP_BOOLEAN) {
+        lua_pushboolean(L, number.as.boolean);
+    } else if (number.kind == NEAP_REAL) {
+        /* LuaJIT keeps its other types in the payloads of NaNs; lua_pushnumber drops any payload. */
+        lua_pushnumber(L, number.as.real);
+    } else if (number.as.integer >= -LARGEST_EXACT && number.as.integer <= LARGEST_EXACT) {
+        lua_pushnumber(L, (double)number.as.integer);
+    } else {
+        lua_rawgeti(L, LUA_REGISTRYINDEX, S->new_int64);
+        lua_call(L, 0, 1);
+        *(int64_t *)lua_topointer(L, -1) = number.as.integer;
+    }
+}
+
+int check_array(lua_State *L, int index, const char *name, const char *what) {
+    const size_t length = lua_rawlen(L, index);
+    if (length > LUA_MAX_ARRAY)
+        raise_error(L, "%s: '%s' has gaps, but must be an array", name, what);
+    if (length > 0)
+        return (int)length;
+    /* A table of named fields would otherwise pass for an empty array. */
+    const int table = index > 0 ? index : lua_gettop(L) + index + 1;
+    lua_pushnil(L);
+    if (lua_next(L, table))
+        raise_error(L, "%s: '%s' must be an array from 1, but has the key %s", name, what,
+                    describe_value(L, -2));
+    return 0;
+}
+
+void read_tensors(lua_State *L, int index, int count, const char *name, const char *what, neap_tensor **out) {
+    for (int i = 0; i < count; i++) {
+        lua_rawgeti(L, index, i + 1);
+        const handle *h = handle_at(L, -1);
+        if (!h)
+            raise_error(L, "%s: item %d of '%s' must be a tensor, got %s", name, i + 1, what,
+                        describe_value(L, -1));
+        out[i] = handle_tensor(L, h, name);
+        lua_pop(L, 1);
+    }
+}
+
+static _Noreturn void refuse_option(lua_State *L, const char *const *keys, int count, const char *name) {
+    char known[256] = "";
+    for (size_t i = 0, length = 0; i < (size_t)count && length < sizeof known; i++)
+        length += snprintf(known + length, sizeof known - length, "%s%s", i ? ", " : "", keys[i]);
+    raise_error(L, "%s: unknown option %s (the options are: %s)", name, describe_value(L, -2), known);
+}
+
+void push_options(lua_State *L, int index, const char *const *keys, int count, const char *name) {
+    const bool absent = index == 0 || lua_isnoneornil(L, index);
+    if (!absent && !lua_istable(L, index))
+        raise_error(L, "%s: the options must be a table, got %s", name, describe_value(L, index));
+    const int first = lua_gettop(L) + 1;
+    lua_settop(L, first - 1 + count);
+    if (absent)
+        return;
+    for (lua_pushnil(L); lua_next(L, index);) {
+        const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "";
+        int known = 0;
+        while (known < count && strcmp(key, keys[known]) != 0)
+            known++;
+        if (known == count)
+            refuse_option(L, keys, count, name);
+        lua_replace(L, first + known);
+    }
+}
+
+neap_device check_device(lua_State *L, int index, const char *name) {
+    neap_device device = NEAP_CPU;
+    if (lua_isnoneornil(L, index))
+        return device;
+    if (lua_type(L, index) != LUA_TSTRING)
+        raise_error(L, "%s: 'device' must be a string, got %s", name, describe_value(L, index));
+    if (neap_device_parse(lua_tostring(L, index), &device))
+        raise_failure(L, name);
+    return device;
+}

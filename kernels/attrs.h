@@ -1,0 +1,82 @@
+/* The attributes of ops: all that an op takes besides tensors. Plain data, with dimensions from 0. */
+#ifndef NEAP_KERNELS_ATTRS_H
+#define NEAP_KERNELS_ATTRS_H
+
+#include "neap.h"
+
+/* What an optional dimension holds when it was left out. */
+enum { NO_DIM = -1 };
+
+typedef struct size_list {
+    int count;
+    int64_t values[NEAP_MAX_RANK];
+} size_list;
+
+/* Ops that make a tensor from nothing. */
+typedef struct make_attrs {
+    size_list shape;
+    neap_dtype dtype;
+    neap_device device;
+    neap_value first, last, step; /* `first` is also the fill value and the lowest random integer */
+    int64_t count;
+} make_attrs;
+
+/* Ops that work along one dimension, or two. */
+typedef struct along_attrs {
+    int dim, other_dim;
+    int64_t first, last, step, count;
+    bool flag; /* keepdim, descending or replacement */
+} along_attrs;
+
+typedef struct reduce_attrs {
+    unsigned dims; /* bit d stands for dimension d */
+    bool keepdim;
+} reduce_attrs;
+
+typedef struct tolerance_attrs {
+    double rtol, atol;
+} tolerance_attrs;
+
+typedef struct sgd_attrs {
+    double momentum, weight_decay;
+    bool nesterov;
+} sgd_attrs;
+
+typedef struct adam_attrs {
+    double beta1, beta2, eps, weight_decay;
+    bool decoupled;
+} adam_attrs;
+
+typedef union op_attrs {
+    make_attrs make; /* first, because it is the largest and so `{0}` clears them all */
+    along_attrs along;
+    reduce_attrs reduce;
+    tolerance_attrs tolerance;
+    sgd_attrs sgd;
+    adam_attrs adam;
+    size_list sizes;
+    neap_dtype dtype;
+    neap_device device;
+    int64_t diagonal;
+    double eps;
+    int choice;
+} op_attrs;
+
+/* The inputs of an optimizer step: the learning rate, the step counter, then lists of equal length, which are
+ * the parameters, their gradients, and each kind of state. */
+enum { STEP_INPUT_RATE, STEP_INPUT_COUNTER, STEP_INPUT_LISTS };
+
+static inline double number_as_real(neap_value number) {
+    if (number.kind == NEAP_REAL)
+        return number.as.real;
+    return number.kind == NEAP_INTEGER ? (double)number.as.integer : number.as.boolean;
+}
+
+/* A real must be whole and in range. */
+static inline int64_t number_as_integer(neap_value number) {
+    if (number.kind == NEAP_REAL)
+        return (int64_t)number.as.real;
+    return number.kind == NEAP_INTEGER ? number.as.integer : number.as.boolean;
+}
+
+#endif

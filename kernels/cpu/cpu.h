@@ -1,0 +1,97 @@
+/* What the CPU kernels share. A kernel cuts its work into pieces for the threads; the loops in simd/ do them.
+ */
+#ifndef NEAP_KERNELS_CPU_CPU_H
+#define NEAP_KERNELS_CPU_CPU_H
+
+#include "kernels/cpu/simd/loops.h"
+
+extern const simd_loops *cpu_selected_loops;
+
+/* The loops that do the arithmetic of `dtype`. */
+static inline const simd_loops *cpu_loops(neap_dtype dtype) {
+    return &cpu_selected_loops[dtype_widened(dtype)];
+}
+
+/* Work is counted in the time that adding two cached floats takes, about 0.1 ns. Less than PARALLEL_WORK is
+ * done sooner than another core could fetch its share of the data. */
+enum { PARALLEL_WORK = 1 << 16, TASK_WORK = 1 << 15 };
+
+static inline void cpu_parallel(const kernel_call *call, int64_t count, int64_t item_work, kernel_task task,
+                                void *job) {
+    if (call->threads == 1 || count == 1 || (double)count * (double)item_work < PARALLEL_WORK)
+        task(job, 0, count, 0);
+    else
+        call->services->parallel(call->threads, count, ceil_div(TASK_WORK, item_work), task, job);
+}
+
+/* NULL if there is no memory, as for every function here that returns a pointer. */
+static inline void *cpu_scratch(kernel_call *call, int64_t count, int64_t size) {
+    int64_t bytes;
+    return call->services->scratch(call, __builtin_mul_overflow(count, size, &bytes) ? INT64_MAX : bytes);
+}
+
+/* A pass of one elementwise loop. Inputs broadcast to the shape of the outputs. */
+typedef struct map_pass {
+    map_loop loop; /* NULL copies */
+    const void *constants;
+    neap_dtype dtype; /* the loop's arithmetic type */
+    int64_t work;     /* for one element */
+    int inputs, outputs;
+    const neap_layout *operands[MAP_MAX_OPERANDS];
+} map_pass;
+
+void cpu_map(const kernel_call *call, const map_pass *pass);
+
+/* Copies with a cast, broadcasting `from`. Strides may be negative. */
+void cpu_copy(const kernel_call *call, const neap_layout *to, const neap_layout *from);
+void cpu_fill(const kernel_call *call, const neap_layout *to, neap_value number);
+
+/* The shape of `like`, over contiguous `data`. */
+static inline neap_layout dense_layout(const neap_layout *like, neap_dtype dtype, const void *data) {
+    neap_layout dense = *like;
+    dense.dtype = dtype;
+    dense.data = (void *)data;
+    layout_make_contiguous(&dense);
+    return dense;
+}
+
+/* The elements of `from` as contiguous `dtype`: its own memory where that will do, or else a copy. */
+const void *cpu_dense(kernel_call *call, const neap_layout *from, neap_dtype dtype);
+/* Room for an output in its arithmetic type. Pass it to cpu_commit when it is filled. */
+void *cpu_result(kernel_call *call, const neap_layout *output);
+void cpu_commit(const kernel_call *call, const neap_layout *output, const void *result);
+
+/* Gives `index` as int64 after checking that it holds only 1..limit. */
+neap_status cpu_checked_index(kernel_call *call, const neap_layout *index, int64_t limit, neap_layout *out);
+
+/* Calls `function` with a constant element size, so that its memcpy becomes one move. */
+#define WITH_CONSTANT_SIZE(size, function, ...) \
+    ((size) == 4   ? function(4, __VA_ARGS__) \
+     : (size) == 8 ? function(8, __VA_ARGS__) \
+     : (size) == 2 ? function(2, __VA_ARGS__) \
+                   : function(1, __VA_ARGS__))
+
+neap_status cpu_formula_kernel(kernel_call *call);
+neap_status cpu_step_kernel(kernel_call *call);
+neap_status cpu_copy_kernel(kernel_call *call);
+neap_status cpu_cat_kernel(kernel_call *call);
+neap_status cpu_stack_kernel(kernel_call *call);
+neap_status cpu_flip_kernel(kernel_call *call);
+neap_status cpu_triangle_kernel(kernel_call *call);
+neap_status cpu_unslice_kernel(kernel_call *call);
+neap_status cpu_full_kernel(kernel_call *call);
+neap_status cpu_sequence_kernel(kernel_call *call);
+neap_status cpu_random_kernel(kernel_call *call);
+neap_status cpu_multinomial_kernel(kernel_call *call);
+neap_status cpu_reduce_kernel(kernel_call *call);
+neap_status cpu_along_kernel(kernel_call *call);
+neap_status cpu_layer_norm_kernel(kernel_call *call);
+neap_status cpu_cross_entropy_kernel(kernel_call *call);
+neap_status cpu_matmul_kernel(kernel_call *call);
+neap_status cpu_index_select_kernel(kernel_call *call);
+neap_status cpu_gather_kernel(kernel_call *call);
+neap_status cpu_scatter_add_kernel(kernel_call *call);
+neap_status cpu_nonzero_kernel(kernel_call *call);
+neap_status cpu_sort_kernel(kernel_call *call);
+
+#endif

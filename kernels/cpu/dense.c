@@ -1,0 +1,58 @@
+/* Copying and casting, and the contiguous working copies that other kernels make with them. */
+#include "kernels/cpu/cpu.h"
+
+void cpu_copy(const kernel_call *call, const neap_layout *to, const neap_layout *from) {
+    if (to->dtype == from->dtype && to->contiguous && from->contiguous && to->numel == from->numel &&
+        to->numel < PARALLEL_WORK) {
+        memmove(to->data, from->data, to->numel * dtype_size(to->dtype));
+        return;
+    }
+    neap_layout source = *from, target = *to;
+    if (source.dtype == target.dtype && dtype_size(source.dtype) == 2)
+        source.dtype = target.dtype = NEAP_INT16; /* halves move as bits */
+    /* Loading straight into the target saves a step, but only storing saturates. */
+    const bool saturates = dtype_is_float(source.dtype) && !dtype_is_float(target.dtype);
+    const bool loads = dtype_widened(target.dtype) == target.dtype && !saturates;
+    cpu_map(call, &(map_pass){.dtype = loads ? target.dtype : dtype_widened(source.dtype),
+                              .work = 1,
+                              .inputs = 1,
+                              .outputs = 1,
+                              .operands = {&source, &target}});
+}
+
+void cpu_fill(const kernel_call *call, const neap_layout *to, neap_value number) {
+    const bool is_real = number.kind == NEAP_REAL;
+    int64_t integer = is_real ? 0 : number_as_integer(number);
+    neap_layout scalar = {.data = is_real ? (void *)&number.as.real : (void *)&integer,
+                          .dtype = is_real ? NEAP_FLOAT64 : NEAP_INT64,
+                          .contiguous = true,
+                          .numel = 1};
+    /* Cast once, so that the fill itself only repeats bits. */
+    int64_t element;
+    neap_layout cast = dense_layout(&scalar, to->dtype, &element);
+    cpu_copy(call, &cast, &scalar);
+    cpu_copy(call, to, &cast);
+}
+
+const void *cpu_dense(kernel_call *call, const neap_layout *from, neap_dtype dtype) {
+    if (from->contiguous && from->dtype == dtype)
+        return from->data;
+    void *data = cpu_scratch(call, from->numel, dtype_size(dtype));
+    if (data) {
+        neap_layout dense = dense_layout(from, dtype, data);
+        cpu_copy(call, &dense, from);
+    }
+    return data;
+}
+
+void *cpu_result(kernel_call *call, const neap_layout *output) {
+    neap_dtype dtype = dtype_widened(output->dtype);
+    return dtype == output->dtype ? output->data : cpu_scratch(call, output->numel, dtype_size(dtype));
+}
+
+void cpu_commit(const kernel_call *call, const neap_layout *output, const void *result) {
+    if (result == output->data)
+        return;
+    neap_layout dense = dense_layout(output, dtype_widened(output->dtype), result);
+    cpu_copy(call, output, &dense);
+}

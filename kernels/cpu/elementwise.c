@@ -1,0 +1,68 @@
+/* The kernel of every formula. */
+#include "kernels/cpu/cpu.h"
+
+static int64_t formula_work(kernel_id id) {
+    switch (id) {
+    case KERNEL_RELU_BACKWARD:
+    case KERNEL_TANH_BACKWARD:
+    case KERNEL_SIGMOID_BACKWARD:
+    case KERNEL_LEAKY_RELU: return 1;
+    case KERNEL_DIV: return 2;
+    case KERNEL_POW:
+    case KERNEL_MOD:
+    case KERNEL_FLOOR_DIV: return 8;
+    default: return id >= KERNEL_EXP ? 8 : 1;
+    }
+}
+
+static neap_status check_divisor(kernel_call *call, const neap_layout *divisor) {
+    const int64_t *values = cpu_dense(call, divisor, NEAP_INT64);
+    if (!values)
+        return NEAP_NO_MEMORY;
+    for (int64_t i = 0; i < divisor->numel; i++)
+        if (values[i] == 0) {
+            call->fault = (kernel_fault){.kind = FAULT_ZERO_DIVISOR, .position = i};
+            return NEAP_INVALID;
+        }
+    return NEAP_OK;
+}
+
+/* Operands reach a narrow dtype's arithmetic type without passing through the narrow dtype. That is only
+ * more precise, except where a scalar must wrap, or where halves are compared: 0.1 must equal its own half.
+ */
+static bool needs_narrowing(const kernel_call *call, int input) {
+    const neap_layout *operand = call->inputs[input];
+    const neap_dtype dtype = call->operand_dtype;
+    if (operand->dtype == dtype || dtype == dtype_widened(dtype) || (call->id == KERNEL_WHERE && input == 0))
+        return false;
+    return dtype_is_float(dtype) ? call->outputs[0]->dtype == NEAP_BOOL : operand->numel == 1;
+}
+
+neap_status cpu_formula_kernel(kernel_call *call) {
+    map_pass pass;
+    pass.loop = cpu_loops(call->operand_dtype)->map->formulas[call->id];
+    pass.constants = NULL;
+    pass.dtype = dtype_widened(call->operand_dtype);
+    pass.work = formula_work(call->id);
+    pass.inputs = call->input_count;
+    pass.outputs = 1;
+    neap_layout narrowed[3];
+    for (int k = 0; k < call->input_count; k++) {
+        pass.operands[k] = call->inputs[k];
+        if (needs_narrowing(call, k)) {
+            const void *data = cpu_dense(call, call->inputs[k], call->operand_dtype);
+            if (!data)
+                return NEAP_NO_MEMORY;
+            narrowed[k] = dense_layout(call->inputs[k], call->operand_dtype, data);
+            pass.operands[k] = &narrowed[k];
+        }
+    }
+    pass.operands[pass.inputs] = call->outputs[0];
+    if ((call->id == KERNEL_MOD || call->id == KERNEL_FLOOR_DIV) && !dtype_is_float(pass.dtype)) {
+        neap_status status = check_divisor(call, pass.operands[pass.inputs - 1]);
+        if (status)
+            return status;
+    }
+    cpu_map(call, &pass);
+    return NEAP_OK;
+}

@@ -1,0 +1,176 @@
+/* Kernels that follow an index, or find one. */
+#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/walk.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+neap_status cpu_checked_index(kernel_call *call, const neap_layout *index, int64_t limit, neap_layout *out) {
+    /* An expanded index is checked and converted without its repeats. */
+    neap_layout distinct = *index;
+    for (int d = 0; d < index->rank; d++)
+        if (index->strides[d] == 0)
+            distinct.shape[d] = min_i64(index->shape[d], 1);
+    layout_refresh(&distinct);
+    const int64_t *values = cpu_dense(call, &distinct, NEAP_INT64);
+    if (!values)
+        return NEAP_NO_MEMORY;
+    for (int64_t i = 0; i < distinct.numel; i++)
+        if ((uint64_t)values[i] - 1 >= (uint64_t)limit) {
+            neap_layout numbered = dense_layout(index, NEAP_INT64, NULL);
+            memcpy(numbered.shape, distinct.shape, sizeof numbered.shape);
+            numbered.contiguous = false;
+            call->fault = (kernel_fault){.kind = FAULT_INDEX,
+                                         .position = layout_offset(&numbered, i),
+                                         .value = values[i],
+                                         .limit = limit};
+            return NEAP_INVALID;
+        }
+    *out = dense_layout(&distinct, NEAP_INT64, values);
+    for (int d = 0; d < index->rank; d++) {
+        out->shape[d] = index->shape[d];
+        out->strides[d] = index->strides[d] == 0 ? 0 : out->strides[d];
+    }
+    layout_refresh(out);
+    return NEAP_OK;
+}
+
+/* Element i of LISTED pairs with the element of INDEXED that is in the same place, except that along the
+ * indexed dimension it is at position INDEX[i]. */
+enum { INDEXED, INDEX, LISTED };
+
+typedef struct index_job {
+    neap_layout operands[3];
+    int64_t indexed_stride;
+    grid lines;
+    grid_axis line;
+    int64_t piece;
+} index_job;
+
+static void plan_lines(index_job *job, int dim) {
+    const neap_layout *operands = job->operands;
+    job->indexed_stride = operands[INDEXED].rank > 0 ? operands[INDEXED].strides[dim] : 0;
+    grid_start(&job->lines, 3);
+    for (int d = 0; d < operands[INDEX].rank; d++)
+        grid_add(&job->lines, &(grid_axis){operands[INDEX].shape[d],
+                                           {d == dim ? 0 : operands[INDEXED].strides[d],
+                                            operands[INDEX].strides[d], operands[LISTED].strides[d]}});
+    job->line = grid_take(&job->lines, job->lines.rank - 1);
+}
+
+INLINE void gather_line(int64_t size, const index_job *job, const walker *w, int64_t count) {
+    const char *from = (const char *)job->operands[INDEXED].data + w->offsets[INDEXED] * size;
+    const int64_t *index = (const int64_t *)job->operands[INDEX].data + w->offsets[INDEX];
+    char *to = (char *)job->operands[LISTED].data + w->offsets[LISTED] * size;
+    const int64_t from_step = job->line.strides[INDEXED], index_step = job->line.strides[INDEX];
+    const int64_t stride = job->indexed_stride;
+    if (index_step == 0 && from_step == 1 && count > 4)
+        memcpy(to, from + (index[0] - 1) * stride * size, count * size);
+    else
+        for (int64_t i = 0; i < count; i++)
+            memcpy(to + i * size, from + (i * from_step + (index[i * index_step] - 1) * stride) * size, size);
+}
+
+static void gather_lines(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const index_job *job = shared;
+    const grid *g = &job->lines;
+    for (walker w = walk_from(g, first); first < end; first++, walk_on(g, &w))
+        WITH_CONSTANT_SIZE(dtype_size(job->operands[LISTED].dtype), gather_line, job, &w,
+                           min_i64(job->piece, job->line.size - w.index[g->rank - 1] * job->piece));
+}
+
+/* `job` holds the checked index, in the output's shape. */
+static void gather(kernel_call *call, index_job *job) {
+    job->operands[INDEXED] = *call->inputs[0];
+    job->operands[LISTED] = *call->outputs[0];
+    plan_lines(job, call->attrs->along.dim);
+    job->piece = min_i64(job->line.size, 4096);
+    grid_add_blocks(&job->lines, &job->line, job->piece);
+    cpu_parallel(call, grid_cells(&job->lines), job->piece * (job->line.strides[INDEX] ? 6 : 2) + 64,
+                 gather_lines, job);
+}
+
+static neap_status check_index_input(kernel_call *call, index_job *job) {
+    const int64_t limit = layout_split(call->inputs[0], call->attrs->along.dim).size;
+    return cpu_checked_index(call, call->inputs[1], limit, &job->operands[INDEX]);
+}
+
+neap_status cpu_gather_kernel(kernel_call *call) {
+    index_job job;
+    neap_status status = check_index_input(call, &job);
+    if (!status)
+        gather(call, &job);
+    return status;
+}
+
+/* A gather whose index is the same along every other dimension. */
+neap_status cpu_index_select_kernel(kernel_call *call) {
+    index_job job;
+    neap_status status = check_index_input(call, &job);
+    if (status)
+        return status;
+    neap_layout *index = &job.operands[INDEX];
+    const int64_t stride = index->rank > 0 ? index->strides[0] : 0;
+    index->rank = call->outputs[0]->rank;
+    for (int d = 0; d < index->rank; d++) {
+        index->shape[d] = call->outputs[0]->shape[d];
+        index->strides[d] = d == call->attrs->along.dim ? stride : 0;
+    }
+    gather(call, &job);
+    return NEAP_OK;
+}
+
+/* On one thread, in the index's order, so that colliding sums repeat bit for bit. */
+neap_status cpu_scatter_add_kernel(kernel_call *call) {
+    const neap_layout *output = call->outputs[0], *source = call->inputs[2];
+    const neap_dtype dtype = dtype_widened(output->dtype);
+    index_job job;
+    neap_status status = check_index_input(call, &job);
+    if (status)
+        return status;
+    void *sums = cpu_result(call, output);
+    const void *terms = source->dtype == dtype ? source->data : cpu_dense(call, source, dtype);
+    if (!sums || !terms)
+        return NEAP_NO_MEMORY;
+    job.operands[INDEXED] = dense_layout(output, dtype, sums);
+    job.operands[LISTED] = source->dtype == dtype ? *source : dense_layout(source, dtype, terms);
+    cpu_copy(call, &job.operands[INDEXED], call->inputs[0]);
+    if (job.operands[INDEX].numel > 0) {
+        plan_lines(&job, call->attrs->along.dim);
+        const int64_t *steps = job.line.strides;
+        walker w = walk_from(&job.lines, 0);
+        for (int64_t left = grid_cells(&job.lines); left > 0; left--, walk_on(&job.lines, &w))
+            cpu_loops(dtype)->fold->scatter_add(
+                layout_at(&job.operands[INDEXED], w.offsets[INDEXED]), steps[INDEXED], job.indexed_stride,
+                (const int64_t *)job.operands[INDEX].data + w.offsets[INDEX], steps[INDEX],
+                layout_at(&job.operands[LISTED], w.offsets[LISTED]), steps[LISTED], job.line.size);
+    }
+    cpu_commit(call, output, sums);
+    return NEAP_OK;
+}
+
+/* The input is a bool tensor, and the output has a row for each true element. Every element is written to the
+ * next free row, which only a true one keeps: a branch would be mispredicted half of the time. */
+neap_status cpu_nonzero_kernel(kernel_call *call) {
+    const neap_layout *input = call->inputs[0], *output = call->outputs[0];
+    const uint8_t *flags = cpu_dense(call, input, NEAP_BOOL);
+    if (!flags)
+        return NEAP_NO_MEMORY;
+    const int rank = input->rank;
+    const int64_t cols = input->shape[rank - 1];
+    int64_t *next = output->data, *end = next + output->numel, index[NEAP_MAX_RANK] = {0};
+    for (int64_t start = 0; start < input->numel; start += cols) {
+        int64_t *row = next;
+        for (int64_t c = 0; c < cols && next < end; c++) {
+            next[rank - 1] = c + 1;
+            next += (int64_t)(flags[start + c] != 0) * rank;
+        }
+        for (; row < next && rank > 1; row += rank)
+            for (int d = 0; d < rank - 1; d++)
+                row[d] = index[d] + 1;
+        for (int d = rank - 2; d >= 0 && ++index[d] == input->shape[d]; d--)
+            index[d] = 0;
+    }
+    /* Only a count that is too high leaves rows. */
+    memset(next, 0, (end - next) * sizeof *next);
+    return NEAP_OK;
+}

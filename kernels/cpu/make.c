@@ -1,0 +1,50 @@
+/* Kernels that make constants and sequences. */
+#include "kernels/cpu/cpu.h"
+
+enum { BLOCK = 512 };
+
+neap_status cpu_full_kernel(kernel_call *call) {
+    cpu_fill(call, call->outputs[0], call->attrs->make.first);
+    return NEAP_OK;
+}
+
+/* The second half counts back from the end, so that both ends are exact. */
+static void linspace_block(const make_attrs *make, int64_t total, int64_t start, int count, double *to) {
+    const double first = number_as_real(make->first), last = number_as_real(make->last);
+    const double gaps = (double)(total - 1), step = total > 1 ? last / gaps - first / gaps : 0;
+    for (int i = 0; i < count; i++) {
+        double position = (double)start + i;
+        to[i] = 2 * position <= gaps ? first + step * position : last - step * (gaps - position);
+    }
+}
+
+static void make_blocks(void *shared, int64_t first_block, int64_t end_block, int worker UNUSED) {
+    const kernel_call *call = shared;
+    const make_attrs *make = &call->attrs->make;
+    const neap_layout *output = call->outputs[0];
+    for (int64_t start = first_block * BLOCK; start < end_block * BLOCK; start += BLOCK) {
+        const int count = (int)min_i64(BLOCK, output->numel - start);
+        tile to = {layout_at(output, start), output->dtype, 1, count, count, 1};
+        if (call->id == KERNEL_RANGE && !dtype_is_float(output->dtype)) {
+            uint64_t integers[BLOCK], step = number_as_integer(make->step);
+            uint64_t next = number_as_integer(make->first) + (uint64_t)start * step;
+            for (int i = 0; i < count; i++, next += step)
+                integers[i] = next;
+            cpu_loops(NEAP_INT64)->convert->store(&to, integers);
+            continue;
+        }
+        double reals[BLOCK];
+        const double first = number_as_real(make->first), step = number_as_real(make->step);
+        if (call->id == KERNEL_LINSPACE)
+            linspace_block(make, output->numel, start, count, reals);
+        else
+            for (int i = 0; i < count; i++)
+                reals[i] = first + step * ((double)start + i);
+        cpu_loops(NEAP_FLOAT64)->convert->store(&to, reals);
+    }
+}
+
+neap_status cpu_sequence_kernel(kernel_call *call) {
+    cpu_parallel(call, ceil_div(call->outputs[0]->numel, BLOCK), (int64_t)4 * BLOCK, make_blocks, call);
+    return NEAP_OK;
+}

@@ -1,0 +1,183 @@
+/* Matrix products: finds the matrices in the operands, and cuts the result into a block for each task. The
+ * inner dimension is never cut, so the thread count never changes a result. */
+#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/walk.h"
+
+enum {
+    MULTIPLY_ADDS_PER_WORK = 4,
+    FEW_LINES = 3, /* up to this many rows or columns, each is multiplied as a vector */
+    VECTOR_BLOCK = 64
+};
+
+enum { A, B };
+
+typedef struct matmul_job {
+    const gemm_loops *loops;
+    neap_dtype dtype;
+    tile a, b;
+    grid batches;
+    char *c;
+    const char *bias;
+    int64_t block_rows, block_cols, blocks_down, blocks_across;
+    char *workspace;
+    int64_t workspace_bytes; /* for each thread */
+} matmul_job;
+
+static tile shifted(tile t, int64_t offset) {
+    t.data += offset * dtype_size(t.dtype);
+    return t;
+}
+
+/* A block with one row or one column. Its vector is made contiguous in the workspace. */
+static void multiply_line(const matmul_job *job, const gemm_args *block, char *workspace) {
+    const simd_loops *loops = cpu_loops(job->dtype);
+    const bool is_row = block->a.rows == 1;
+    const tile b = block->b, columns = {b.data, b.dtype, b.cols, b.rows, b.col_stride, b.row_stride};
+    const tile *vector = is_row ? &block->a : &columns, *matrix = is_row ? &columns : &block->a;
+    const bool in_place = vector->dtype == job->dtype && vector->col_stride == 1;
+    if (!in_place)
+        loops->convert->load(vector, workspace, vector->cols);
+    const bool direct = is_row || block->c_stride == 1;
+    char *products = direct ? block->c : workspace + vector->cols * dtype_size(job->dtype);
+    job->loops->multiply_vector(matrix, in_place ? vector->data : workspace, products);
+    if (block->bias) {
+        _Alignas(WIDEST_VECTOR) char repeated[WIDEST_VECTOR];
+        loops->convert->repeat(block->bias, repeated, WIDEST_VECTOR / dtype_size(job->dtype));
+        map_args sum = {
+            {products, is_row ? (void *)block->bias : repeated, products}, {-1, is_row ? -1 : 0}, NULL};
+        loops->map->formulas[KERNEL_ADD](&sum, matrix->rows);
+    }
+    if (!direct)
+        loops->convert->store(&(tile){block->c, job->dtype, 1, matrix->rows, 0, block->c_stride}, products);
+}
+
+static bool works_by_lines(const matmul_job *job) {
+    return job->a.rows <= FEW_LINES || job->b.cols == 1;
+}
+
+static void multiply_blocks(void *shared, int64_t first, int64_t end, int worker) {
+    const matmul_job *job = shared;
+    const int64_t rows = job->a.rows, cols = job->b.cols, size = dtype_size(job->dtype);
+    const int64_t blocks = job->blocks_down * job->blocks_across;
+    char *workspace = job->workspace + worker * job->workspace_bytes;
+    for (int64_t i = first; i < end; i++) {
+        const int64_t batch = i / blocks, row = i % blocks % job->blocks_down * job->block_rows;
+        const int64_t col = i % blocks / job->blocks_down * job->block_cols;
+        const walker w = walk_from(&job->batches, batch);
+        gemm_args block = {shifted(job->a, w.offsets[A] + row * job->a.row_stride),
+                           shifted(job->b, w.offsets[B] + col * job->b.col_stride),
+                           job->c + ((batch * rows + row) * cols + col) * size, cols,
+                           job->bias ? job->bias + col * size : NULL};
+        block.a.rows = min_i64(job->block_rows, rows - row);
+        block.b.cols = min_i64(job->block_cols, cols - col);
+        if (works_by_lines(job))
+            multiply_line(job, &block, workspace);
+        else
+            job->loops->multiply(&block, workspace);
+    }
+}
+
+/* Every task packs its own rows of a and columns of b. Among the cuts with a task for each thread, this
+ * takes the one whose block is done soonest. */
+static void cut_into_blocks(matmul_job *job, int64_t tasks) {
+    const int64_t rows = job->a.rows, cols = job->b.cols;
+    double best = 0;
+    for (int64_t down = 1; down <= tasks; down++) {
+        int64_t block_rows = round_up(ceil_div(rows, down), job->loops->tile_rows / 3);
+        int64_t block_cols = round_up(ceil_div(cols, tasks / down), job->loops->tile_cols / 2);
+        /* Packing a column of b costs about as much as 8 rows of the product. */
+        double cost = ((double)block_rows + 8) * ((double)block_cols + 4);
+        if (down == 1 || cost < best) {
+            best = cost;
+            job->block_rows = block_rows;
+            job->block_cols = block_cols;
+        }
+    }
+}
+
+static void cut_into_lines(matmul_job *job, int64_t tasks) {
+    const bool by_rows = job->a.rows <= FEW_LINES;
+    const int64_t piece = round_up(ceil_div(by_rows ? job->b.cols : job->a.rows, tasks), VECTOR_BLOCK);
+    job->block_rows = by_rows ? 1 : piece;
+    job->block_cols = by_rows ? piece : 1;
+    job->workspace_bytes = round_up((job->a.cols + piece) * dtype_size(job->dtype), WIDEST_VECTOR);
+}
+
+/* A vector is a row on the left and a column on the right. */
+static tile matrix_of(const neap_layout *operand, bool on_left) {
+    const int last = operand->rank - 1;
+    if (last > 0)
+        return (tile){operand->data,
+                      operand->dtype,
+                      operand->shape[last - 1],
+                      operand->shape[last],
+                      operand->strides[last - 1],
+                      operand->strides[last]};
+    if (on_left)
+        return (tile){operand->data, operand->dtype, 1, operand->shape[0], 0, operand->strides[0]};
+    return (tile){operand->data, operand->dtype, operand->shape[0], 1, operand->strides[0], 0};
+}
+
+static void find_matrices(matmul_job *job, const neap_layout *a, const neap_layout *b, const neap_layout *c) {
+    job->a = matrix_of(a, true);
+    job->b = matrix_of(b, false);
+    const int rank = (int)max_i64(a->rank, b->rank);
+    grid *g = &job->batches;
+    grid_start(g, 2);
+    for (int d = 0; d < rank - 2; d++)
+        grid_add(g, &(grid_axis){c->shape[d],
+                                 {layout_broadcast_stride(a, rank, d), layout_broadcast_stride(b, rank, d)}});
+    /* Matrices that follow one another and meet the same b are one tall matrix. */
+    if (g->rank > 0 && g->axes[g->rank - 1].strides[B] == 0) {
+        const grid_axis *last = &g->axes[g->rank - 1];
+        if (job->a.rows == 1)
+            job->a.row_stride = last->strides[A];
+        if (last->strides[A] == job->a.rows * job->a.row_stride)
+            job->a.rows *= grid_take(g, g->rank - 1).size;
+    }
+}
+
+/* Also the kernel of `linear`, whose b is transposed and which may have a bias. */
+neap_status cpu_matmul_kernel(kernel_call *call) {
+    const neap_layout *a = call->inputs[0], *output = call->outputs[0];
+    const bool is_linear = call->id == KERNEL_LINEAR;
+    const neap_layout b = is_linear ? layout_transposed(call->inputs[1], 0, 1) : *call->inputs[1];
+    const neap_layout *bias = is_linear ? call->inputs[2] : NULL;
+    if (a->numel == 0) {
+        if (bias)
+            cpu_copy(call, output, bias);
+        else
+            cpu_fill(call, output, neap_integer(0));
+        return NEAP_OK;
+    }
+
+    matmul_job job;
+    job.loops = cpu_loops(output->dtype)->gemm;
+    job.dtype = dtype_widened(output->dtype);
+    job.workspace_bytes = job.loops->workspace_bytes;
+    find_matrices(&job, a, &b, output);
+    const int64_t batches = grid_cells(&job.batches);
+    const double work =
+        (double)output->numel * (double)job.a.cols / (works_by_lines(&job) ? 1 : MULTIPLY_ADDS_PER_WORK);
+    const int threads = work < PARALLEL_WORK                       ? 1
+                        : work < (double)TASK_WORK * call->threads ? (int)(work / TASK_WORK)
+                                                                   : call->threads;
+    const int64_t tasks = batches % threads == 0 || batches >= (int64_t)4 * threads ? 1 : threads;
+    if (works_by_lines(&job))
+        cut_into_lines(&job, tasks);
+    else
+        cut_into_blocks(&job, tasks);
+    job.blocks_down = ceil_div(job.a.rows, job.block_rows);
+    job.blocks_across = ceil_div(job.b.cols, job.block_cols);
+
+    job.c = cpu_result(call, output);
+    job.bias = bias ? cpu_dense(call, bias, job.dtype) : NULL;
+    job.workspace = cpu_scratch(call, threads, job.workspace_bytes);
+    if (!job.c || (bias && !job.bias) || !job.workspace)
+        return NEAP_NO_MEMORY;
+    const int64_t blocks = batches * job.blocks_down * job.blocks_across;
+    call->services->parallel(threads, blocks, (int64_t)((double)blocks * TASK_WORK / (work + TASK_WORK)) + 1,
+                             multiply_blocks, &job);
+    cpu_commit(call, output, job.c);
+    return NEAP_OK;
+}

@@ -1,0 +1,86 @@
+/* Kernels that only move elements: each is a copy between suitable views. */
+#include "kernels/cpu/cpu.h"
+
+/* The source is the last input: a write in place has its destination first. */
+neap_status cpu_copy_kernel(kernel_call *call) {
+    cpu_copy(call, call->outputs[0], call->inputs[call->input_count - 1]);
+    return NEAP_OK;
+}
+
+neap_status cpu_cat_kernel(kernel_call *call) {
+    const int dim = call->attrs->along.dim;
+    int64_t filled = 0;
+    for (int i = 0; i < call->input_count; i++) {
+        const neap_layout *input = call->inputs[i];
+        if (input->numel == 0)
+            continue;
+        neap_layout part = layout_sliced(call->outputs[0], dim, filled, input->shape[dim], 1);
+        cpu_copy(call, &part, input);
+        filled += input->shape[dim];
+    }
+    return NEAP_OK;
+}
+
+neap_status cpu_stack_kernel(kernel_call *call) {
+    const neap_layout *output = call->outputs[0];
+    const int dim = call->attrs->along.dim;
+    neap_layout part = *output;
+    layout_remove_dim(&part, dim);
+    layout_refresh(&part);
+    for (int i = 0; i < call->input_count; i++) {
+        part.data = layout_at(output, i * output->strides[dim]);
+        cpu_copy(call, &part, call->inputs[i]);
+    }
+    return NEAP_OK;
+}
+
+neap_status cpu_flip_kernel(kernel_call *call) {
+    neap_layout backwards = *call->inputs[0];
+    for (int d = 0; d < backwards.rank; d++)
+        if (call->attrs->reduce.dims >> d & 1)
+            backwards = layout_sliced(&backwards, d, backwards.shape[d] - 1, backwards.shape[d], -1);
+    cpu_copy(call, call->outputs[0], &backwards);
+    return NEAP_OK;
+}
+
+neap_status cpu_unslice_kernel(kernel_call *call) {
+    const along_attrs *slice = &call->attrs->along;
+    const neap_layout *input = call->inputs[0];
+    neap_layout part =
+        layout_sliced(call->outputs[0], slice->dim, slice->first, input->shape[slice->dim], slice->step);
+    cpu_fill(call, call->outputs[0], neap_integer(0));
+    cpu_copy(call, &part, input);
+    return NEAP_OK;
+}
+
+typedef struct triangle_job {
+    const neap_layout *output;
+    const char *input;
+    int64_t diagonal;
+    bool lower;
+} triangle_job;
+
+static void keep_triangle(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const triangle_job *job = shared;
+    const neap_layout *output = job->output;
+    const int64_t rows = output->shape[output->rank - 2], cols = output->shape[output->rank - 1];
+    const int64_t size = dtype_size(output->dtype), diagonal = max_i64(-rows, min_i64(job->diagonal, cols));
+    for (int64_t line = first; line < end; line++) {
+        int64_t edge = max_i64(0, min_i64(line % rows + diagonal + job->lower, cols)) * size;
+        int64_t rest = cols * size - edge, start = line * cols * size;
+        int64_t kept = job->lower ? start : start + edge, cleared = job->lower ? start + edge : start;
+        memcpy((char *)output->data + kept, job->input + kept, job->lower ? edge : rest);
+        memset((char *)output->data + cleared, 0, job->lower ? rest : edge);
+    }
+}
+
+neap_status cpu_triangle_kernel(kernel_call *call) {
+    const neap_layout *output = call->outputs[0];
+    triangle_job job = {output, cpu_dense(call, call->inputs[0], output->dtype), call->attrs->diagonal,
+                        call->id == KERNEL_TRIL};
+    if (!job.input)
+        return NEAP_NO_MEMORY;
+    const int64_t cols = output->shape[output->rank - 1];
+    cpu_parallel(call, output->numel / cols, cols + 64, keep_triangle, &job);
+    return NEAP_OK;
+}

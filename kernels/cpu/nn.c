@@ -1,0 +1,66 @@
+/* The fused kernels of neural network layers, which work on rows: layer norm and cross entropy. */
+#include "kernels/cpu/cpu.h"
+
+typedef struct rows_job {
+    neap_dtype dtype;
+    int64_t cols;
+    const char *input;
+    char *output;
+    const void *weight, *bias;
+    double eps;
+    const int64_t *labels;
+} rows_job;
+
+static panel rows_of(const rows_job *job, int64_t first, int64_t end) {
+    return (panel){job->input + first * job->cols * dtype_size(job->dtype), end - first, job->cols,
+                   job->cols};
+}
+
+static neap_status run_on_rows(kernel_call *call, rows_job *job, int64_t element_work, kernel_task task) {
+    const neap_layout *input = call->inputs[0];
+    job->cols = input->shape[input->rank - 1];
+    job->input = cpu_dense(call, input, job->dtype);
+    job->output = cpu_result(call, call->outputs[0]);
+    if (!job->input || !job->output)
+        return NEAP_NO_MEMORY;
+    cpu_parallel(call, input->numel / job->cols, element_work * job->cols + 128, task, job);
+    cpu_commit(call, call->outputs[0], job->output);
+    return NEAP_OK;
+}
+
+static void normalize_rows(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const rows_job *job = shared;
+    panel rows = rows_of(job, first, end);
+    cpu_loops(job->dtype)
+        ->normalize->layer_norm(&rows, job->weight, job->bias, job->eps,
+                                job->output + first * job->cols * dtype_size(job->dtype));
+}
+
+neap_status cpu_layer_norm_kernel(kernel_call *call) {
+    const neap_layout *weight = call->inputs[1], *bias = call->inputs[2];
+    rows_job job = {.dtype = dtype_widened(call->outputs[0]->dtype), .eps = call->attrs->eps};
+    job.weight = weight ? cpu_dense(call, weight, job.dtype) : NULL;
+    job.bias = bias ? cpu_dense(call, bias, job.dtype) : NULL;
+    if ((weight && !job.weight) || (bias && !job.bias))
+        return NEAP_NO_MEMORY;
+    return run_on_rows(call, &job, 2, normalize_rows);
+}
+
+static void score_rows(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const rows_job *job = shared;
+    panel rows = rows_of(job, first, end);
+    cpu_loops(job->dtype)
+        ->normalize->cross_entropy(&rows, job->labels + first, job->output + first * dtype_size(job->dtype));
+}
+
+neap_status cpu_cross_entropy_kernel(kernel_call *call) {
+    neap_layout labels;
+    neap_status status = cpu_checked_index(call, call->inputs[1], call->inputs[0]->shape[1], &labels);
+    if (status) {
+        call->fault.kind = FAULT_LABEL;
+        return status;
+    }
+    rows_job job = {.dtype = dtype_widened(call->outputs[0]->dtype),
+                    .labels = cpu_dense(call, &labels, NEAP_INT64)};
+    return job.labels ? run_on_rows(call, &job, 4, score_rows) : NEAP_NO_MEMORY;
+}

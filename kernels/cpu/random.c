@@ -1,0 +1,114 @@
+/* Kernels that draw random numbers. */
+#include <math.h>
+
+#include "kernels/cpu/cpu.h"
+
+/* No more bits than the dtype holds, so that rounding never gives 1. */
+static int significant_bits(neap_dtype dtype) {
+    static const int bits[NEAP_DTYPE_COUNT] = {
+        [NEAP_FLOAT16] = 11, [NEAP_BFLOAT16] = 8, [NEAP_FLOAT32] = 24, [NEAP_FLOAT64] = 53};
+    return bits[dtype];
+}
+
+/* Scales a random fraction that has at least 32 bits more than the span, which leaves a bias under 2^-32. */
+static void draw_integers(const kernel_call *call, int64_t batch, uint64_t *to) {
+    const uint64_t low = number_as_integer(call->attrs->make.first);
+    const uint64_t largest = number_as_integer(call->attrs->make.last) - low;
+    const unsigned __int128 span = (unsigned __int128)largest + 1;
+    const int pieces = largest > UINT32_MAX ? 3 : 2;
+    uint32_t words[3][RANDOM_BATCH];
+    for (int piece = 0; piece < pieces; piece++)
+        cpu_loops(NEAP_FLOAT32)->random->words(call->random, batch * pieces + piece, words[piece]);
+    for (int i = 0; i < RANDOM_BATCH; i++) {
+        unsigned __int128 scaled = span * ((uint64_t)words[0][i] << 32 | words[1][i]);
+        if (pieces == 3)
+            scaled += span * words[2][i] >> 32;
+        to[i] = low + (uint64_t)(scaled >> 64);
+    }
+}
+
+static void draw_batches(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const kernel_call *call = shared;
+    const neap_layout *output = call->outputs[0];
+    const simd_loops *loops = cpu_loops(call->id == KERNEL_RANDINT ? NEAP_INT64 : output->dtype);
+    for (int64_t batch = first; batch < end; batch++) {
+        _Alignas(WIDEST_VECTOR) uint64_t drawn[RANDOM_BATCH];
+        if (call->id == KERNEL_RANDINT)
+            draw_integers(call, batch, drawn);
+        else if (call->id == KERNEL_RANDN)
+            loops->random->normal(call->random, batch, drawn);
+        else
+            loops->random->uniform(call->random, batch, significant_bits(output->dtype), drawn);
+        int64_t count = min_i64(RANDOM_BATCH, output->numel - batch * RANDOM_BATCH);
+        loops->convert->store(
+            &(tile){layout_at(output, batch * RANDOM_BATCH), output->dtype, 1, count, count, 1}, drawn);
+    }
+}
+
+neap_status cpu_random_kernel(kernel_call *call) {
+    cpu_parallel(call, ceil_div(call->outputs[0]->numel, RANDOM_BATCH), (int64_t)16 * RANDOM_BATCH,
+                 draw_batches, call);
+    return NEAP_OK;
+}
+
+/* The weights are the leaves count..2*count-1 of a tree in which node i holds the sum of 2i and 2i+1. A draw
+ * and a removal each take log(count) steps, and no sum is ever found by subtraction. */
+static neap_status plant_weights(kernel_call *call, const double *weights, int64_t start, int64_t count,
+                                 int64_t needed, double *tree) {
+    int64_t positive = 0;
+    double largest = 0;
+    for (int64_t i = start; i < start + count; i++) {
+        if (!(weights[i] >= 0) || isinf(weights[i])) {
+            call->fault = (kernel_fault){.kind = FAULT_WEIGHT, .position = i, .weight = weights[i]};
+            return NEAP_INVALID;
+        }
+        positive += weights[i] > 0;
+        largest = weights[i] > largest ? weights[i] : largest;
+    }
+    if (positive < needed) {
+        call->fault = (kernel_fault){
+            .kind = FAULT_FEW_WEIGHTS, .position = start / count, .value = positive, .limit = needed};
+        return NEAP_INVALID;
+    }
+    const double scale = largest > 0x1p900 ? 0x1p-64 : 1; /* keeps the total finite */
+    for (int64_t i = 0; i < count; i++)
+        tree[count + i] = weights[start + i] * scale;
+    for (int64_t node = count - 1; node > 0; node--)
+        tree[node] = tree[2 * node] + tree[2 * node + 1];
+    return NEAP_OK;
+}
+
+static int64_t draw_leaf(double *tree, int64_t count, double fraction, bool replace) {
+    double target = fraction * tree[1];
+    int64_t leaf = 1;
+    while (leaf < count) {
+        bool right = target >= tree[2 * leaf] && tree[2 * leaf + 1] > 0;
+        target -= right ? tree[2 * leaf] : 0;
+        leaf = 2 * leaf + right;
+    }
+    if (!replace) {
+        tree[leaf] = 0;
+        for (int64_t node = leaf / 2; node > 0; node /= 2)
+            tree[node] = tree[2 * node] + tree[2 * node + 1];
+    }
+    return leaf - count;
+}
+
+neap_status cpu_multinomial_kernel(kernel_call *call) {
+    const neap_layout *input = call->inputs[0], *output = call->outputs[0];
+    const int64_t count = input->shape[input->rank - 1], draws = call->attrs->along.count;
+    const bool replace = call->attrs->along.flag;
+    const double *weights = cpu_dense(call, input, NEAP_FLOAT64);
+    double *tree = cpu_scratch(call, 2 * count, sizeof *tree), fractions[RANDOM_BATCH];
+    if (!weights || !tree)
+        return NEAP_NO_MEMORY;
+    for (int64_t i = 0; i < output->numel; i++) {
+        if (i % draws == 0 &&
+            plant_weights(call, weights, i / draws * count, count, replace ? 1 : draws, tree))
+            return NEAP_INVALID;
+        if (i % RANDOM_BATCH == 0)
+            cpu_loops(NEAP_FLOAT64)->random->uniform(call->random, i / RANDOM_BATCH, 53, fractions);
+        ((int64_t *)output->data)[i] = draw_leaf(tree, count, fractions[i % RANDOM_BATCH], replace) + 1;
+    }
+    return NEAP_OK;
+}

@@ -1,0 +1,184 @@
+/* Moves tiles of any dtype and strides to and from contiguous elements of the arithmetic type. */
+#include "kernels/cpu/simd/vec.h"
+
+#if defined(SIMD_f32) && defined(X86) && VECTOR_BYTES > 16
+#define HAS_F16C 1
+#endif
+
+INLINE elem read_element(neap_dtype dtype, const char *from, int64_t i) {
+    switch (dtype) {
+    case NEAP_BOOL:
+    case NEAP_UINT8: return (elem)((const uint8_t *)from)[i];
+    case NEAP_INT8: return (elem)((const int8_t *)from)[i];
+    case NEAP_INT16: return (elem)((const int16_t *)from)[i];
+    case NEAP_INT32: return (elem)((const int32_t *)from)[i];
+    case NEAP_INT64: return (elem)((const int64_t *)from)[i];
+    case NEAP_FLOAT16: return (elem)float16_to_float(((const uint16_t *)from)[i]);
+    case NEAP_BFLOAT16: return (elem)bfloat16_to_float(((const uint16_t *)from)[i]);
+    case NEAP_FLOAT32: return (elem)((const float *)from)[i];
+    default: return (elem)((const double *)from)[i];
+    }
+}
+
+#if ELEM_IS_FLOAT
+/* Floats saturate, with NaN as 0. `highest` may round up as a float, so it is never converted back. */
+#define TO_INTEGER(type, x, lowest, highest) \
+    ((x) >= (elem)(highest) ? (type)(highest) \
+                            : (type)((x) > (elem)(lowest) ? (x) \
+                                     : (x) == (x)         ? (elem)(lowest) \
+                                                          : 0))
+#else
+#define TO_INTEGER(type, x, lowest, highest) ((type)(x))
+#endif
+
+INLINE void write_element(neap_dtype dtype, char *to, int64_t i, elem x) {
+    switch (dtype) {
+    case NEAP_BOOL: ((uint8_t *)to)[i] = x != 0; break;
+    case NEAP_UINT8: ((uint8_t *)to)[i] = TO_INTEGER(uint8_t, x, 0, UINT8_MAX); break;
+    case NEAP_INT8: ((int8_t *)to)[i] = TO_INTEGER(int8_t, x, INT8_MIN, INT8_MAX); break;
+    case NEAP_INT16: ((int16_t *)to)[i] = TO_INTEGER(int16_t, x, INT16_MIN, INT16_MAX); break;
+    case NEAP_INT32: ((int32_t *)to)[i] = TO_INTEGER(int32_t, x, INT32_MIN, INT32_MAX); break;
+    case NEAP_INT64: ((int64_t *)to)[i] = TO_INTEGER(int64_t, x, INT64_MIN, INT64_MAX); break;
+    case NEAP_FLOAT16: ((uint16_t *)to)[i] = float_to_float16((float)x); break;
+    case NEAP_BFLOAT16: ((uint16_t *)to)[i] = float_to_bfloat16((float)x); break;
+    case NEAP_FLOAT32: ((float *)to)[i] = (float)x; break;
+    default: ((double *)to)[i] = (double)x; break;
+    }
+}
+
+INLINE void load_run(neap_dtype dtype, const char *restrict from, elem *restrict to, int64_t count) {
+    int64_t i = 0;
+#ifdef HAS_F16C
+    for (; dtype == NEAP_FLOAT16 && i + 8 <= count; i += 8)
+        _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from + 2 * i))));
+#endif
+    if (dtype == ELEM_DTYPE)
+        FOR_VECTORS(count, v_store_some(to + at, v_load_some((const elem *)from + at, some), some));
+    else
+        for (; i < count; i++)
+            to[i] = read_element(dtype, from, i);
+}
+
+INLINE void store_run(neap_dtype dtype, char *restrict to, const elem *restrict from, int64_t count) {
+    int64_t i = 0;
+#ifdef HAS_F16C
+    for (; dtype == NEAP_FLOAT16 && i + 8 <= count; i += 8)
+        _mm_storeu_si128((void *)(to + 2 * i),
+                         _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+#endif
+    if (dtype == ELEM_DTYPE)
+        load_run(dtype, (const char *)from, (elem *)to, count);
+    else
+        for (; i < count; i++)
+            write_element(dtype, to, i, from[i]);
+}
+
+static void repeat(const void *element, void *to, int64_t count) {
+    vec x = v_splat(*(const elem *)element);
+    FOR_VECTORS(count, v_store_some((elem *)to + at, x, some));
+}
+
+INLINE void load_as(neap_dtype dtype, tile from, elem *to, int64_t to_row_stride) {
+    for (int64_t r = 0; r < from.rows; r++, to += to_row_stride) {
+        const char *row = from.data + r * from.row_stride * dtype_size(dtype);
+        if (from.col_stride == 1) {
+            load_run(dtype, row, to, from.cols);
+        } else if (from.col_stride == 0) {
+            elem x = read_element(dtype, row, 0);
+            repeat(&x, to, from.cols);
+        } else {
+            for (int64_t c = 0; c < from.cols; c++)
+                to[c] = read_element(dtype, row, c * from.col_stride);
+        }
+    }
+}
+
+INLINE void store_as(neap_dtype dtype, tile to, const elem *from) {
+    for (int64_t r = 0; r < to.rows; r++, from += to.cols) {
+        char *row = to.data + r * to.row_stride * dtype_size(dtype);
+        if (to.col_stride == 1)
+            store_run(dtype, row, from, to.cols);
+        else
+            for (int64_t c = 0; c < to.cols; c++)
+                write_element(dtype, row, c * to.col_stride, from[c]);
+    }
+}
+
+typedef elem quad __attribute__((vector_size(4 * ELEM_BYTES)));
+typedef elem_bits quad_order __attribute__((vector_size(4 * ELEM_BYTES)));
+#ifdef __clang__
+#define SHUFFLE __builtin_shufflevector
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad_order){__VA_ARGS__})
+#endif
+
+INLINE void transpose_4x4(const elem *from, int64_t from_stride, elem *to, int64_t to_stride) {
+    quad in[4];
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        memcpy(&in[i], from + i * from_stride, sizeof(quad));
+    quad low01 = SHUFFLE(in[0], in[1], 0, 4, 1, 5), high01 = SHUFFLE(in[0], in[1], 2, 6, 3, 7);
+    quad low23 = SHUFFLE(in[2], in[3], 0, 4, 1, 5), high23 = SHUFFLE(in[2], in[3], 2, 6, 3, 7);
+    quad out[4] = {SHUFFLE(low01, low23, 0, 1, 4, 5), SHUFFLE(low01, low23, 2, 3, 6, 7),
+                   SHUFFLE(high01, high23, 0, 1, 4, 5), SHUFFLE(high01, high23, 2, 3, 6, 7)};
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        memcpy(to + i * to_stride, &out[i], sizeof(quad));
+}
+
+/* For a tile of at least 4 x 4 whose columns are contiguous. The last block each way overlaps its neighbour
+ * instead of being partial. */
+static void load_transposed(tile from, elem *to, int64_t to_row_stride) {
+    for (int64_t next_col = 0; next_col < from.cols; next_col += 4) {
+        int64_t c = min_i64(next_col, from.cols - 4);
+        const elem *column = (const elem *)from.data + c * from.col_stride;
+        for (int64_t r = 0; r < from.rows - 4; r += 4)
+            transpose_4x4(column + r, from.col_stride, to + r * to_row_stride + c, to_row_stride);
+        int64_t last = from.rows - 4;
+        transpose_4x4(column + last, from.col_stride, to + last * to_row_stride + c, to_row_stride);
+    }
+}
+
+/* A tile with no gaps is one long row. */
+static tile merge_rows(tile t) {
+    if (t.row_stride == t.cols * t.col_stride) {
+        t.cols *= t.rows;
+        t.rows = 1;
+    }
+    return t;
+}
+
+#define EACH_DTYPE(X) \
+    X(NEAP_BOOL) \
+    X(NEAP_UINT8) X(NEAP_INT8) X(NEAP_INT16) X(NEAP_INT32) X(NEAP_INT64) X(NEAP_FLOAT16) X(NEAP_BFLOAT16) \
+        X(NEAP_FLOAT32) X(NEAP_FLOAT64)
+#define LOAD_CASE(dtype) \
+    case dtype: \
+        load_as(dtype, from, to, to_row_stride); \
+        break;
+#define STORE_CASE(dtype) \
+    case dtype: store_as(dtype, to, from); break;
+
+/* Never asked to load floats into integers unless they are whole and in range. */
+static void load(const tile *source, void *to, int64_t to_row_stride) {
+    tile from = to_row_stride == source->cols ? merge_rows(*source) : *source;
+    if (from.dtype == ELEM_DTYPE && from.row_stride == 1 && from.col_stride > 1 && from.rows >= 4 &&
+        from.cols >= 4) {
+        load_transposed(from, to, to_row_stride);
+        return;
+    }
+    switch (from.dtype) {
+        EACH_DTYPE(LOAD_CASE)
+    default: break;
+    }
+}
+
+static void store(const tile *target, const void *from) {
+    tile to = merge_rows(*target);
+    switch (to.dtype) {
+        EACH_DTYPE(STORE_CASE)
+    default: break;
+    }
+}
+
+const convert_loops SIMD_TABLE(convert) = {load, store, repeat};

@@ -1,0 +1,279 @@
+/* Matrix multiplication on one thread.
+ *
+ * A block of b is packed into strips of TILE_COLS columns and stays in the L2 cache. A sliver of TILE_ROWS
+ * rows of a is packed beside it and stays in L1 while it meets each strip; their product stays in registers.
+ * Every element of c is summed in the same order wherever its tile lies, so cutting c between threads never
+ * changes a bit. */
+#include "kernels/cpu/simd/vec.h"
+
+extern const convert_loops SIMD_TABLE(convert);
+#define load_tile SIMD_TABLE(convert).load
+
+/* AVX-512 and NEON have 32 vector registers, the others 16. */
+#if VECTOR_BYTES == 64 || defined(ARM_NEON)
+#define TILE_ROWS 12
+#else
+#define TILE_ROWS 6
+#endif
+#define TILE_COLS (2 * LANES)
+
+enum {
+    DEPTH = 256,
+    BLOCK_COLS = (VECTOR_BYTES == 64 ? 2048 : 1024) / ELEM_BYTES,
+    /* A sliver keeps the order that a has in memory, so that packing never transposes. */
+    SLIVER_ROW_STRIDE = DEPTH + 64 / ELEM_BYTES,
+    SLIVER_COL_STRIDE = (TILE_ROWS + LANES - 1) / LANES * LANES,
+    SLIVER_SIZE = SLIVER_COL_STRIDE * SLIVER_ROW_STRIDE
+};
+
+typedef struct tile_product {
+    const elem *sliver, *strip;
+    int64_t depth;
+    elem *c;
+    int64_t c_stride, rows, cols;
+    bool resumes;     /* c holds the sum over earlier blocks of the depth */
+    const elem *bias; /* otherwise the sum starts from this, or from 0 */
+} tile_product;
+
+INLINE void multiply_tile(const tile_product *p, int rows, int vectors, bool by_columns) {
+    vec sums[TILE_ROWS][2];
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        __builtin_prefetch(p->c + r * p->c_stride, 1);
+        __builtin_prefetch(p->c + r * p->c_stride + vectors * LANES - 1, 1);
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = v_splat(0);
+    }
+    const elem *a = p->sliver, *b = p->strip;
+    _Pragma("GCC unroll 4") for (int64_t k = p->depth; k > 0; k--) {
+        vec across[2];
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            across[v] = v_load(b + v * LANES);
+        UNROLLED
+        for (int r = 0; r < rows; r++) {
+            vec down = v_splat(a[by_columns ? r : r * SLIVER_ROW_STRIDE]);
+            UNROLLED
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = v_fma(down, across[v], sums[r][v]);
+        }
+        a += by_columns ? SLIVER_COL_STRIDE : 1;
+        b += TILE_COLS;
+    }
+    elem *c = p->c;
+    const int64_t c_stride = p->c_stride;
+    const elem *start = p->resumes ? c : p->bias;
+    const int64_t start_stride = p->resumes ? c_stride : 0;
+    if (p->rows == rows && p->cols == vectors * LANES) {
+        UNROLLED
+        for (int r = 0; r < rows; r++)
+            UNROLLED
+        for (int v = 0; v < vectors; v++) {
+            vec sum = start ? sums[r][v] + v_load(start + r * start_stride + v * LANES) : sums[r][v];
+            v_store(c + r * c_stride + v * LANES, sum);
+        }
+        return;
+    }
+    /* Through memory, so that the loop over a partial tile does not force `sums` out of its registers. */
+    vec spilled[TILE_ROWS][2];
+    UNROLLED
+    for (int r = 0; r < rows; r++)
+        UNROLLED
+    for (int v = 0; v < vectors; v++)
+        spilled[r][v] = sums[r][v];
+    for (int64_t r = 0; r < min_i64(p->rows, rows); r++)
+        for (int v = 0; v < vectors; v++) {
+            int64_t some = p->cols - v * LANES;
+            vec sum = spilled[r][v];
+            if (start)
+                sum += v_load_some(start + r * start_stride + v * LANES, some);
+            v_store_some(c + r * c_stride + v * LANES, sum, some);
+        }
+}
+
+#define DEFINE_TILE(thirds, vectors, by_columns) \
+    static void tile_##thirds##vectors##by_columns(const tile_product *p) { \
+        multiply_tile(p, TILE_ROWS / 3 * (thirds), vectors, by_columns); \
+    }
+#define LIST_TILE(thirds, vectors, by_columns) \
+    [(thirds)-1][(vectors)-1][by_columns] = tile_##thirds##vectors##by_columns,
+#define EACH_HEIGHT(X, vectors, by_columns) \
+    X(1, vectors, by_columns) X(2, vectors, by_columns) X(3, vectors, by_columns)
+#define EACH_TILE(X) EACH_HEIGHT(X, 1, 0) EACH_HEIGHT(X, 2, 0) EACH_HEIGHT(X, 1, 1) EACH_HEIGHT(X, 2, 1)
+
+EACH_TILE(DEFINE_TILE)
+
+/* By thirds of the full height, vectors across, and the sliver's order. */
+static void (*const tile_loops[3][2][2])(const tile_product *) = {EACH_TILE(LIST_TILE)};
+
+static tile part_of(const tile *whole, int64_t row, int64_t rows, int64_t col, int64_t cols) {
+    tile part = *whole;
+    part.data += (row * whole->row_stride + col * whole->col_stride) * dtype_size(whole->dtype);
+    part.rows = min_i64(rows, whole->rows - row);
+    part.cols = min_i64(cols, whole->cols - col);
+    return part;
+}
+
+static tile transposed(tile t) {
+    return (tile){t.data, t.dtype, t.cols, t.rows, t.col_stride, t.row_stride};
+}
+
+/* Padding is zeroed because leftover bits might be subnormal, which is slow. */
+static void pack_block(tile b, elem *strips) {
+    int64_t packed = 0;
+    if (b.dtype == ELEM_DTYPE && b.col_stride == 1) {
+        packed = b.cols / TILE_COLS * TILE_COLS;
+        /* Four rows at a time: long reads, and writes that fill whole cache lines. */
+        for (int64_t first = 0; first < b.rows; first += 4)
+            for (int64_t col = 0; col < packed; col += TILE_COLS)
+                for (int64_t k = first; k < min_i64(first + 4, b.rows); k++)
+                    memcpy(strips + col * b.rows + k * TILE_COLS,
+                           (const elem *)b.data + k * b.row_stride + col, TILE_COLS * sizeof(elem));
+    }
+    for (int64_t col = packed; col < b.cols; col += TILE_COLS) {
+        tile strip = part_of(&b, 0, b.rows, col, TILE_COLS);
+        if (strip.cols < TILE_COLS)
+            memset(strips + col * b.rows, 0, b.rows * TILE_COLS * sizeof(elem));
+        load_tile(&strip, strips + col * b.rows, TILE_COLS);
+    }
+}
+
+/* `rows_left` counts the rows of a from the sliver's first on. */
+static void pack_sliver(tile a, int64_t rows_left, bool by_columns, elem *sliver) {
+    if (by_columns && a.dtype == ELEM_DTYPE) {
+        for (int64_t k = 0; k < a.cols; k++)
+            UNROLLED
+        for (int64_t r = 0; r < TILE_ROWS; r += LANES)
+            v_store(sliver + k * SLIVER_COL_STRIDE + r,
+                    r < rows_left ? v_load_some((const elem *)a.data + k * a.col_stride + r, rows_left - r)
+                                  : v_splat(0));
+        return;
+    }
+    if (by_columns) {
+        tile columns = transposed(a);
+        memset(sliver, 0, a.cols * SLIVER_COL_STRIDE * sizeof(elem));
+        load_tile(&columns, sliver, SLIVER_COL_STRIDE);
+        return;
+    }
+    load_tile(&a, sliver, SLIVER_ROW_STRIDE);
+    for (int64_t r = a.rows; r % (TILE_ROWS / 3) != 0; r++)
+        memset(sliver + r * SLIVER_ROW_STRIDE, 0, a.cols * sizeof(elem));
+}
+
+static void multiply(const gemm_args *args, void *workspace) {
+    elem *sliver = workspace, *strips = sliver + SLIVER_SIZE;
+    const int64_t rows = args->a.rows, cols = args->b.cols, depth = args->a.cols;
+    const bool by_columns = args->a.row_stride == 1 && args->a.col_stride != 1;
+    /* Even blocks, so that the last is not a scrap that costs more to set up than to multiply. */
+    const int64_t block_depth = ceil_div(depth, ceil_div(depth, DEPTH));
+    const int64_t block_cols = round_up(ceil_div(cols, ceil_div(cols, BLOCK_COLS)), TILE_COLS);
+    for (int64_t first_col = 0; first_col < cols; first_col += block_cols)
+        for (int64_t k = 0; k < depth; k += block_depth) {
+            const tile block = part_of(&args->b, k, block_depth, first_col, block_cols);
+            pack_block(block, strips);
+            tile_product p = {
+                .sliver = sliver, .depth = block.rows, .c_stride = args->c_stride, .resumes = k > 0};
+            for (int64_t row = 0; row < rows; row += TILE_ROWS) {
+                const tile part = part_of(&args->a, row, TILE_ROWS, k, block_depth);
+                pack_sliver(part, rows - row, by_columns, sliver);
+                p.rows = part.rows;
+                for (int64_t col = 0; col < block.cols; col += TILE_COLS) {
+                    p.strip = strips + col * block.rows;
+                    p.cols = min_i64(TILE_COLS, block.cols - col);
+                    p.c = (elem *)args->c + row * args->c_stride + first_col + col;
+                    p.bias = args->bias ? (const elem *)args->bias + first_col + col : NULL;
+                    tile_loops[(p.rows - 1) / (TILE_ROWS / 3)][p.cols > LANES][by_columns](&p);
+                }
+            }
+        }
+}
+
+/* A matrix that meets one vector is read once, so packing it would double the work. It is taken in pieces
+ * of a few lines, which go through a buffer only if they need converting. */
+enum { LINES = 4, LINE_LENGTH = 4096 / ELEM_BYTES };
+
+static panel read_lines(const tile *matrix, int64_t row, int64_t col, elem *buffer) {
+    tile part = part_of(matrix, row, LINES, col, LINE_LENGTH);
+    if (part.dtype == ELEM_DTYPE && part.col_stride == 1)
+        return (panel){part.data, part.rows, part.cols, part.row_stride};
+    load_tile(&part, buffer, LINE_LENGTH);
+    return (panel){buffer, part.rows, part.cols, LINE_LENGTH};
+}
+
+INLINE void add_dots(panel lines, int64_t count, const elem *vector, vec *sums) {
+    const elem *x = lines.data;
+    vec even[LINES] = {{0}}, odd[LINES] = {{0}};
+    int64_t done = 0;
+    for (; done + 2 * LANES <= lines.cols; done += 2 * LANES)
+        UNROLLED
+    for (int r = 0; r < count; r++) {
+        const elem *line = x + r * lines.row_stride + done;
+        even[r] = v_fma(v_load(line), v_load(vector + done), even[r]);
+        odd[r] = v_fma(v_load(line + LANES), v_load(vector + done + LANES), odd[r]);
+    }
+    UNROLLED
+    for (int r = 0; r < count; r++) {
+        const elem *line = x + r * lines.row_stride + done;
+        FOR_VECTORS(lines.cols - done, even[r] = v_fma(v_load_some(line + at, some),
+                                                       v_load_some(vector + done + at, some), even[r]));
+        sums[r] += even[r] + odd[r];
+    }
+}
+
+static void dot_rows(const tile *matrix, const elem *vector, elem *to) {
+    elem buffer[LINES * LINE_LENGTH];
+    for (int64_t row = 0; row < matrix->rows; row += LINES) {
+        vec sums[LINES] = {{0}};
+        for (int64_t col = 0; col < matrix->cols; col += LINE_LENGTH) {
+            panel lines = read_lines(matrix, row, col, buffer);
+            if (lines.rows == LINES)
+                add_dots(lines, LINES, vector + col, sums);
+            else
+                for (int64_t r = 0; r < lines.rows;
+                     r++, lines.data = (const elem *)lines.data + lines.row_stride)
+                    add_dots(lines, 1, vector + col, sums + r);
+        }
+        for (int64_t r = 0; r < min_i64(LINES, matrix->rows - row); r++)
+            to[row + r] = v_total(sums[r])[0];
+    }
+}
+
+INLINE void add_scaled(panel lines, int64_t count, const elem *restrict weights, elem *restrict to) {
+    const elem *x = lines.data;
+    FOR_VECTORS(lines.cols, {
+        vec sum = v_splat(0);
+        for (int64_t r = 0; r < count; r++)
+            sum = v_fma(v_splat(weights[r]), v_load_some(x + r * lines.row_stride + at, some), sum);
+        v_store_some(to + at, v_load_some(to + at, some) + sum, some);
+    });
+}
+
+static void weigh_rows(const tile *matrix, const elem *weights, elem *to) {
+    elem buffer[LINES * LINE_LENGTH];
+    memset(to, 0, matrix->cols * sizeof *to);
+    for (int64_t row = 0; row < matrix->rows; row += LINES)
+        for (int64_t col = 0; col < matrix->cols; col += LINE_LENGTH) {
+            panel lines = read_lines(matrix, row, col, buffer);
+            if (lines.rows == LINES)
+                add_scaled(lines, LINES, weights + row, to + col);
+            else
+                add_scaled(lines, lines.rows, weights + row, to + col);
+        }
+}
+
+static void multiply_vector(const tile *matrix, const void *vector, void *to) {
+    tile columns = transposed(*matrix);
+    if (matrix->row_stride == 1 && matrix->col_stride != 1)
+        weigh_rows(&columns, vector, to);
+    else
+        dot_rows(matrix, vector, to);
+}
+
+const gemm_loops SIMD_TABLE(gemm) = {
+    .tile_rows = TILE_ROWS,
+    .tile_cols = TILE_COLS,
+    .workspace_bytes = (SLIVER_SIZE + DEPTH * BLOCK_COLS) * sizeof(elem),
+    .multiply = multiply,
+    .multiply_vector = multiply_vector,
+};

@@ -1,0 +1,119 @@
+/* The inner loops of the CPU kernels.
+ *
+ * Each source in this folder is compiled once for every instruction set and arithmetic type, and exports one
+ * table. A `void *` below points to contiguous elements of that type; strides count elements. */
+#ifndef NEAP_KERNELS_CPU_SIMD_LOOPS_H
+#define NEAP_KERNELS_CPU_SIMD_LOOPS_H
+
+#include "kernels/kernel.h"
+
+enum { WIDEST_VECTOR = 64, MAP_MAX_OPERANDS = 7 };
+
+/* A matrix of any dtype, in place. */
+typedef struct tile {
+    char *data;
+    neap_dtype dtype;
+    int64_t rows, cols, row_stride, col_stride;
+} tile;
+
+typedef struct convert_loops {
+    void (*load)(const tile *from, void *to, int64_t to_row_stride);
+    void (*store)(const tile *to, const void *from);
+    void (*repeat)(const void *element, void *to, int64_t count);
+} convert_loops;
+
+/* Operands are inputs, then outputs. An input whose mask is 0 is one vector that stands for every position;
+ * the others have a mask of all ones. */
+typedef struct map_args {
+    void *data[MAP_MAX_OPERANDS];
+    int64_t masks[MAP_MAX_OPERANDS];
+    const void *constants;
+} map_args;
+
+typedef void (*map_loop)(const map_args *args, int64_t count);
+
+typedef struct map_loops {
+    map_loop formulas[KERNEL_FORMULA_END];
+} map_loops;
+
+typedef enum fold_kind { FOLD_SUM, FOLD_PROD, FOLD_MIN, FOLD_MAX, FOLD_KINDS } fold_kind;
+
+/* A matrix with contiguous rows. */
+typedef struct panel {
+    const void *data;
+    int64_t rows, cols, row_stride;
+} panel;
+
+typedef struct fold_loops {
+    void (*rows[FOLD_KINDS])(const panel *from, void *to, int64_t to_stride); /* one result a row */
+    void (*columns[FOLD_KINDS])(const panel *from, void *to);                 /* one result a column */
+    /* Positions, from 1, of the first extreme or NaN. */
+    void (*arg_rows)(const panel *from, bool largest, int64_t *to);
+    void (*arg_columns)(const panel *from, bool largest, int64_t *to);
+    /* Running sums, into a matrix with the same strides. */
+    void (*scan_rows)(const panel *from, void *to);
+    void (*scan_columns)(const panel *from, void *to);
+    /* to[i * to_step + (index[i * index_step] - 1) * to_stride] += from[i * from_step] */
+    void (*scatter_add)(void *to, int64_t to_step, int64_t to_stride, const int64_t *index,
+                        int64_t index_step, const void *from, int64_t from_step, int64_t count);
+} fold_loops;
+
+/* c = a b + bias, where c has contiguous rows and bias, which may be NULL, has one element a column. */
+typedef struct gemm_args {
+    tile a, b;
+    void *c;
+    int64_t c_stride;
+    const void *bias;
+} gemm_args;
+
+typedef struct gemm_loops {
+    int tile_rows, tile_cols; /* the block of c that stays in registers */
+    int64_t workspace_bytes;
+    void (*multiply)(const gemm_args *args, void *workspace);
+    /* to = matrix times vector, for a matrix of any dtype and strides. */
+    void (*multiply_vector)(const tile *matrix, const void *vector, void *to);
+} gemm_loops;
+
+/* The rest exists for floats only. */
+
+typedef struct normalize_loops {
+    /* These write a matrix with the same strides. */
+    void (*softmax_rows)(const panel *from, bool logarithm, void *to);
+    void (*softmax_columns)(const panel *from, bool logarithm, void *to);
+    void (*layer_norm)(const panel *from, const void *weight, const void *bias, double eps, void *to);
+    /* One loss a row. */
+    void (*cross_entropy)(const panel *logits, const int64_t *labels, void *to);
+} normalize_loops;
+
+typedef struct step_constants {
+    const op_attrs *attrs;
+    double rate;
+    double first_correction, second_correction; /* Adam's 1 - beta^step */
+} step_constants;
+
+/* Inputs: parameter, gradient, state. Outputs: parameter, state. */
+typedef struct step_loops {
+    map_loop sgd, sgd_momentum, adam;
+} step_loops;
+
+/* A stream is cut into batches, so that any thread can start at any batch. */
+enum { RANDOM_BATCH = 256 };
+
+typedef struct random_loops {
+    void (*words)(neap_random_state stream, int64_t batch, uint32_t *to);
+    /* These give one batch of elements: multiples of 2^-bits in [0, 1), and standard normals. */
+    void (*uniform)(neap_random_state stream, int64_t batch, int bits, void *to);
+    void (*normal)(neap_random_state stream, int64_t batch, void *to);
+} random_loops;
+
+typedef struct simd_loops {
+    const convert_loops *convert;
+    const map_loops *map;
+    const fold_loops *fold;
+    const gemm_loops *gemm;
+    const normalize_loops *normalize;
+    const step_loops *step;
+    const random_loops *random;
+} simd_loops;
+
+#endif

@@ -1,0 +1,141 @@
+/* Loops that normalize a row by its own statistics: softmax, cross entropy and layer norm.
+ *
+ * A row is read from memory once and then sits in the cache for its later passes. The busiest pass
+ * prefetches the next row, so that memory and arithmetic overlap. */
+#include "kernels/cpu/simd/fold.h"
+
+/* Long sums are taken in stretches, which keeps their rounding error from growing with the length. */
+enum { STRETCH = 2048, COLUMN_BLOCK = 256, COLUMN_STRETCH = 256 };
+
+/* The sum of e^(x - peak) in every lane. With `keep`, the terms are stored in y. */
+INLINE vec sum_exponentials(const elem *x, int64_t count, vec peak, bool keep, elem *y, int64_t ahead) {
+    vec total = {0};
+    for (int64_t first = 0; first < count; first += STRETCH) {
+        const int64_t length = min_i64(STRETCH, count - first);
+        vec sum = {0};
+        FOR_VECTORS(length, {
+            __builtin_prefetch(x + first + at + ahead);
+            vec term = v_exp_nonpositive(v_load_padded(x + first + at, some, -v_infinity()) - peak);
+            if (keep)
+                v_store_some(y + first + at, term, some);
+            sum += term;
+        });
+        total += sum;
+    }
+    return v_total(total);
+}
+
+static void softmax_rows(const panel *from, bool logarithm, void *to) {
+    const int64_t cols = from->cols, stride = from->row_stride;
+    for (int64_t r = 0; r < from->rows; r++) {
+        const elem *x = (const elem *)from->data + r * stride;
+        elem *y = (elem *)to + r * stride;
+        vec peak = fold_row(FOLD_MAX, x, cols);
+        if (logarithm) {
+            vec log_total = v_log(sum_exponentials(x, cols, peak, false, y, stride));
+            FOR_VECTORS(cols, v_store_some(y + at, v_load_some(x + at, some) - peak - log_total, some));
+        } else {
+            vec scale = ONE / sum_exponentials(x, cols, peak, true, y, stride);
+            FOR_VECTORS(cols, v_store_some(y + at, v_load_some(y + at, some) * scale, some));
+        }
+    }
+}
+
+static void softmax_column_block(const elem *x, elem *y, int64_t rows, int64_t cols, int64_t stride,
+                                 bool logarithm) {
+    vec peaks[COLUMN_BLOCK / LANES], totals[COLUMN_BLOCK / LANES], sums[COLUMN_BLOCK / LANES];
+    const int64_t vectors = ceil_div(cols, LANES);
+    for (int64_t v = 0; v < vectors; v++) {
+        peaks[v] = -v_infinity();
+        totals[v] = sums[v] = ZERO;
+    }
+    for (int64_t r = 0; r < rows; r++)
+        FOR_VECTORS(cols,
+                    peaks[at / LANES] = v_greater(v_load_some(x + r * stride + at, some), peaks[at / LANES]));
+    for (int64_t r = 0; r < rows; r++) {
+        FOR_VECTORS(cols, {
+            vec shifted = v_load_some(x + r * stride + at, some) - peaks[at / LANES];
+            vec term = v_exp_nonpositive(shifted);
+            sums[at / LANES] += term;
+            v_store_some(y + r * stride + at, logarithm ? shifted : term, some);
+        });
+        for (int64_t v = 0; (r + 1) % COLUMN_STRETCH == 0 && v < vectors; v++) {
+            totals[v] += sums[v];
+            sums[v] = ZERO;
+        }
+    }
+    for (int64_t v = 0; v < vectors; v++)
+        totals[v] = logarithm ? v_log(totals[v] + sums[v]) : ONE / (totals[v] + sums[v]);
+    for (int64_t r = 0; r < rows; r++)
+        FOR_VECTORS(cols, {
+            vec kept = v_load_some(y + r * stride + at, some), total = totals[at / LANES];
+            v_store_some(y + r * stride + at, logarithm ? kept - total : kept * total, some);
+        });
+}
+
+static void softmax_columns(const panel *from, bool logarithm, void *to) {
+    for (int64_t first = 0; first < from->cols; first += COLUMN_BLOCK)
+        softmax_column_block((const elem *)from->data + first, (elem *)to + first, from->rows,
+                             min_i64(COLUMN_BLOCK, from->cols - first), from->row_stride, logarithm);
+}
+
+static void cross_entropy(const panel *logits, const int64_t *labels, void *to) {
+    for (int64_t r = 0; r < logits->rows; r++) {
+        const elem *x = (const elem *)logits->data + r * logits->row_stride;
+        vec peak = fold_row(FOLD_MAX, x, logits->cols);
+        vec log_total = v_log(sum_exponentials(x, logits->cols, peak, false, NULL, logits->row_stride));
+        ((elem *)to)[r] = log_total[0] - (x[labels[r] - 1] - peak[0]);
+    }
+}
+
+typedef struct moments {
+    vec mean, correction, variance;
+} moments;
+
+/* The deviations from a first estimate of the mean give the variance without cancellation, and their own
+ * mean corrects that estimate. */
+INLINE moments row_moments(const elem *x, int64_t count) {
+    const vec share = v_splat(1.0 / (double)count), mean = fold_row(FOLD_SUM, x, count) * share;
+    vec drift = {0}, spread = {0};
+    for (int64_t first = 0; first < count; first += STRETCH) {
+        const int64_t end = min_i64(first + STRETCH, count);
+        vec drifts[4] = {{0}}, spreads[4] = {{0}};
+        int64_t done = first;
+        for (; done + 4 * LANES <= end; done += 4 * LANES)
+            UNROLLED
+        for (int k = 0; k < 4; k++) {
+            vec deviation = v_load(x + done + k * LANES) - mean;
+            drifts[k] += deviation;
+            spreads[k] = v_fma(deviation, deviation, spreads[k]);
+        }
+        FOR_VECTORS(end - done, {
+            vec deviation = v_load_padded(x + done + at, some, mean) - mean;
+            drifts[0] += deviation;
+            spreads[0] = v_fma(deviation, deviation, spreads[0]);
+        });
+        drift += (drifts[0] + drifts[1]) + (drifts[2] + drifts[3]);
+        spread += (spreads[0] + spreads[1]) + (spreads[2] + spreads[3]);
+    }
+    vec correction = v_total(drift) * share;
+    return (moments){mean, correction, v_greater(ZERO, v_total(spread) * share - correction * correction)};
+}
+
+static void layer_norm(const panel *from, const void *weights, const void *biases, double eps, void *to) {
+    const int64_t cols = from->cols, stride = from->row_stride;
+    const elem *weight = weights, *bias = biases;
+    for (int64_t r = 0; r < from->rows; r++) {
+        const elem *x = (const elem *)from->data + r * stride;
+        elem *y = (elem *)to + r * stride;
+        moments row = row_moments(x, cols);
+        vec scale = formula_rsqrt(row.variance + v_splat(eps));
+        FOR_VECTORS(cols, {
+            __builtin_prefetch(x + at + stride);
+            vec normal = (v_load_some(x + at, some) - row.mean - row.correction) * scale;
+            normal = v_fma(normal, weight ? v_load_some(weight + at, some) : ONE,
+                           bias ? v_load_some(bias + at, some) : ZERO);
+            v_store_some(y + at, normal, some);
+        });
+    }
+}
+
+const normalize_loops SIMD_TABLE(normalize) = {softmax_rows, softmax_columns, layer_norm, cross_entropy};

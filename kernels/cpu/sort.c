@@ -1,0 +1,136 @@
+/* Stable sorting along a dimension, keeping all of each line or only its first few elements. */
+#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/walk.h"
+
+enum { INSERTION_LIMIT = 24, RADIX = 256 };
+enum { INPUT, OUTPUT };
+
+/* Keys compare as unsigned integers, in the order wanted. */
+typedef struct entry {
+    uint64_t key;
+    int64_t position;
+} entry;
+
+typedef struct sort_job {
+    const neap_layout *input, *values, *positions;
+    grid lines;
+    grid_axis line;
+    int64_t kept;
+    bool descending;
+    entry *workspace; /* two lines for each thread */
+} sort_job;
+
+/* NaN is the largest, and adding 0 turns -0 into 0. */
+static uint64_t real_key(double x) {
+    uint64_t bits;
+    x += 0.0;
+    memcpy(&bits, &x, sizeof bits);
+    return x != x ? UINT64_MAX : bits ^ (-(bits >> 63) | 1ULL << 63);
+}
+
+static void read_keys(const sort_job *job, const char *line, entry *to, void *buffer) {
+    const bool is_float = dtype_is_float(job->input->dtype);
+    const int64_t count = job->line.size;
+    const uint64_t flip = job->descending ? UINT64_MAX : 0;
+    tile from = {(char *)line, job->input->dtype, 1, count, 0, job->line.strides[INPUT]};
+    cpu_loops(is_float ? NEAP_FLOAT64 : NEAP_INT64)->convert->load(&from, buffer, count);
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t key = is_float ? real_key(((double *)buffer)[i]) : ((uint64_t *)buffer)[i] ^ 1ULL << 63;
+        to[i] = (entry){key ^ flip, i};
+    }
+}
+
+static void insertion_sort(entry *entries, int64_t count) {
+    for (int64_t i = 1; i < count; i++) {
+        entry moving = entries[i];
+        int64_t place = i;
+        for (; place > 0 && entries[place - 1].key > moving.key; place--)
+            entries[place] = entries[place - 1];
+        entries[place] = moving;
+    }
+}
+
+/* Puts the `wanted` smallest entries first, in order. The entries are dealt into buckets that divide the
+ * range of their keys evenly, and only buckets that hold wanted entries are sorted further. Each level takes
+ * at least four bits off the range, which bounds the recursion. */
+static void bucket_sort(entry *entries, entry *spare, int64_t count,
+                        int64_t wanted) { // NOLINT(misc-no-recursion)
+    if (count <= INSERTION_LIMIT) {
+        insertion_sort(entries, count);
+        return;
+    }
+    uint64_t lowest = UINT64_MAX, highest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        lowest = entries[i].key < lowest ? entries[i].key : lowest;
+        highest = entries[i].key > highest ? entries[i].key : highest;
+    }
+    if (lowest == highest)
+        return;
+    const int bits = (int)min_i64(__builtin_ctz(RADIX), 64 - __builtin_clzll(count));
+    const int shift = (int)max_i64(0, 64 - __builtin_clzll(highest - lowest) - bits), buckets = 1 << bits;
+    int64_t ends[RADIX + 1];
+    memset(ends, 0, (buckets + 1) * sizeof *ends);
+    for (int64_t i = 0; i < count; i++)
+        ends[((entries[i].key - lowest) >> shift) + 1]++;
+    for (int b = 0; b < buckets; b++)
+        ends[b + 1] += ends[b];
+    for (int64_t i = 0; i < count; i++)
+        spare[ends[(entries[i].key - lowest) >> shift]++] = entries[i];
+    /* Small buckets are left for one insertion sort over each run of them. */
+    int64_t start = 0, run = 0;
+    for (int b = 0; b < buckets && start < wanted; start = ends[b++])
+        if (ends[b] - start > INSERTION_LIMIT) {
+            insertion_sort(spare + run, start - run);
+            bucket_sort(spare + start, entries + start, ends[b] - start, wanted - start);
+            run = ends[b];
+        }
+    insertion_sort(spare + run, start - run);
+    memcpy(entries, spare, min_i64(count, wanted) * sizeof *entries);
+}
+
+static inline __attribute__((always_inline)) void
+write_line(int64_t size, const sort_job *job, const char *line, const entry *sorted, int64_t offset) {
+    const int64_t from_stride = job->line.strides[INPUT], to_stride = job->line.strides[OUTPUT];
+    char *values = job->values->data;
+    int64_t *positions = job->positions->data;
+    for (int64_t i = 0, kept = job->kept; i < kept; i++, offset += to_stride) {
+        memcpy(values + offset * size, line + sorted[i].position * from_stride * size, size);
+        positions[offset] = sorted[i].position + 1;
+    }
+}
+
+static void sort_lines(void *shared, int64_t first, int64_t end, int worker) {
+    const sort_job *job = shared;
+    entry *entries = job->workspace + 2 * job->line.size * worker, *spare = entries + job->line.size;
+    for (walker w = walk_from(&job->lines, first); first < end; first++, walk_on(&job->lines, &w)) {
+        const char *line = layout_at(job->input, w.offsets[INPUT]);
+        read_keys(job, line, entries, spare);
+        bucket_sort(entries, spare, job->line.size, job->kept);
+        WITH_CONSTANT_SIZE(dtype_size(job->input->dtype), write_line, job, line, entries, w.offsets[OUTPUT]);
+    }
+}
+
+neap_status cpu_sort_kernel(kernel_call *call) {
+    const int dim = call->attrs->along.dim;
+    sort_job job = {.input = call->inputs[0],
+                    .values = call->outputs[0],
+                    .positions = call->outputs[1],
+                    .line.size = 1,
+                    .kept = layout_split(call->outputs[0], dim).size,
+                    .descending = call->attrs->along.flag};
+    grid_start(&job.lines, 2);
+    for (int d = 0; d < job.input->rank; d++) {
+        grid_axis axis = {job.input->shape[d], {job.input->strides[d], job.values->strides[d]}};
+        if (d == dim)
+            job.line = axis;
+        else
+            grid_add(&job.lines, &axis);
+    }
+    const int64_t lines = grid_cells(&job.lines);
+    call->threads = (int)min_i64(call->threads, lines);
+    job.workspace = cpu_scratch(call, job.line.size, 2 * (int64_t)sizeof(entry) * call->threads);
+    if (!job.workspace)
+        return NEAP_NO_MEMORY;
+    cpu_parallel(call, lines, 64 * job.line.size, sort_lines, &job);
+    return NEAP_OK;
+}

@@ -1,0 +1,124 @@
+/* A bounded cache of freed buffers, in size classes, of which the longest idle go first. */
+#include "runtime/core/cache.h"
+
+#include "kernels/layout.h"
+#include "runtime/core/heap.h"
+#include "runtime/core/sanitizer.h"
+
+/* The cache holds about as much as was ever in use at once, within these bounds. */
+#define LEAST_BOUND ((int64_t)8 << 20)
+#define GREATEST_BOUND ((int64_t)512 << 20)
+
+enum { SMALLEST_BUFFER = 256, ALL_IDLE = 0, SAME_CLASS = 1 };
+
+/* Four classes to each doubling, so that at most a fifth of a buffer is unused. */
+static int size_class(int64_t bytes, int64_t *capacity) {
+    bytes = max_i64(bytes, SMALLEST_BUFFER);
+    const int shift = 61 - __builtin_clzll(bytes - 1);
+    const int64_t quarters = ((bytes - 1) >> shift) + 1;
+    *capacity = quarters << shift;
+    return 4 * shift + (int)quarters - 5;
+}
+
+static void list_push(buffer_list *list, int kind, buffer *b) {
+    b->links[kind].newer = NULL;
+    b->links[kind].older = list->newest;
+    *(list->newest ? &list->newest->links[kind].newer : &list->oldest) = b;
+    list->newest = b;
+}
+
+static void list_remove(buffer_list *list, int kind, buffer *b) {
+    buffer *newer = b->links[kind].newer, *older = b->links[kind].older;
+    *(newer ? &newer->links[kind].older : &list->newest) = older;
+    *(older ? &older->links[kind].newer : &list->oldest) = newer;
+}
+
+static void remove_idle(buffer_cache *cache, buffer *b) {
+    list_remove(&cache->idle, ALL_IDLE, b);
+    list_remove(&cache->classes[b->size_class], SAME_CLASS, b);
+    cache->idle_bytes -= b->capacity;
+}
+
+/* Called with the lock held. It unlocks before releasing memory, which is slow. */
+static void shrink_and_unlock(buffer_cache *cache, int64_t bound) {
+    buffer *evicted = NULL;
+    while (cache->idle_bytes > bound) {
+        buffer *oldest = cache->idle.oldest;
+        remove_idle(cache, oldest);
+        oldest->links[ALL_IDLE].older = evicted;
+        evicted = oldest;
+    }
+    pthread_mutex_unlock(&cache->lock);
+    while (evicted) {
+        buffer *next = evicted->links[ALL_IDLE].older;
+        permit_memory(evicted->data, evicted->capacity);
+        cache->release(evicted->data, evicted->capacity);
+        free(evicted);
+        evicted = next;
+    }
+}
+
+static void count_busy(buffer_cache *cache, const buffer *b) {
+    cache->busy_bytes += b->capacity;
+    cache->most_busy_bytes = max_i64(cache->most_busy_bytes, cache->busy_bytes);
+}
+
+static buffer *allocate(buffer_cache *cache, int64_t capacity, int class) {
+    buffer *fresh = heap_alloc(1, sizeof *fresh);
+    if (!fresh)
+        return NULL;
+    *fresh = (buffer){.data = cache->allocate(capacity), .capacity = capacity, .size_class = class};
+    if (!fresh->data) {
+        cache_trim(cache);
+        fresh->data = cache->allocate(capacity);
+    }
+    if (!fresh->data) {
+        free(fresh);
+        return NULL;
+    }
+    pthread_mutex_lock(&cache->lock);
+    count_busy(cache, fresh);
+    pthread_mutex_unlock(&cache->lock);
+    forbid_memory(fresh->data, capacity);
+    return fresh;
+}
+
+buffer *cache_take(buffer_cache *cache, int64_t bytes) {
+    int64_t capacity;
+    const int class = size_class(bytes, &capacity);
+    pthread_mutex_lock(&cache->lock);
+    buffer *taken = cache->classes[class].newest;
+    if (taken) {
+        remove_idle(cache, taken);
+        count_busy(cache, taken);
+    }
+    pthread_mutex_unlock(&cache->lock);
+    if (!taken)
+        taken = allocate(cache, capacity, class);
+    if (taken)
+        permit_memory(taken->data, bytes);
+    return taken;
+}
+
+void cache_give(buffer_cache *cache, buffer *given) {
+    forbid_memory(given->data, given->capacity);
+    pthread_mutex_lock(&cache->lock);
+    list_push(&cache->idle, ALL_IDLE, given);
+    list_push(&cache->classes[given->size_class], SAME_CLASS, given);
+    cache->busy_bytes -= given->capacity;
+    cache->idle_bytes += given->capacity;
+    shrink_and_unlock(cache, min_i64(LEAST_BOUND + cache->most_busy_bytes, GREATEST_BOUND));
+}
+
+void cache_trim(buffer_cache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    cache->most_busy_bytes = cache->busy_bytes;
+    shrink_and_unlock(cache, 0);
+}
+
+int64_t cache_idle_bytes(buffer_cache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    int64_t bytes = cache->idle_bytes;
+    pthread_mutex_unlock(&cache->lock);
+    return bytes;
+}

@@ -1,0 +1,58 @@
+/* The table of devices, and the CPU's memory. */
+#include "runtime/core/device.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "kernels/cpu/kernels.h"
+#include "runtime/core/error.h"
+
+enum { CACHE_LINE = 64, MAPPED_FROM = 256 << 10, HUGE_PAGE = 2 << 20 };
+
+/* Large buffers are mapped directly, so that releasing one always returns it to the system. */
+static void *host_allocate(int64_t bytes) {
+    if (bytes < MAPPED_FROM)
+        return aligned_alloc(CACHE_LINE, bytes);
+    const int64_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
+    char *mapped = mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    if (!slack)
+        return mapped;
+    const int64_t before = (int64_t)(-(uintptr_t)mapped % HUGE_PAGE);
+    if (before)
+        munmap(mapped, before);
+    munmap(mapped + before + bytes, slack - before);
+    madvise(mapped + before, bytes, MADV_HUGEPAGE);
+    return mapped + before;
+}
+
+static void host_release(void *data, int64_t bytes) {
+    if (bytes < MAPPED_FROM)
+        free(data);
+    else
+        munmap(data, bytes);
+}
+
+static buffer_cache host_cache = {
+    .allocate = host_allocate, .release = host_release, .lock = PTHREAD_MUTEX_INITIALIZER};
+
+const backend backends[NEAP_DEVICE_COUNT] = {[NEAP_CPU] = {"cpu", cpu_kernels, &host_cache}};
+
+neap_status device_check(neap_device device) {
+    return neap_device_name(device) ? NEAP_OK : invalid("%d is not a device", (int)device);
+}
+
+const char *neap_device_name(neap_device device) {
+    return (unsigned)device < NEAP_DEVICE_COUNT ? backends[device].name : NULL;
+}
+
+neap_status neap_device_parse(const char *name, neap_device *out) {
+    for (neap_device device = 0; device < NEAP_DEVICE_COUNT; device++)
+        if (strcmp(name, backends[device].name) == 0) {
+            *out = device;
+            return NEAP_OK;
+        }
+    return invalid("device '%.60s' is not available (the only device is 'cpu')", name);
+}

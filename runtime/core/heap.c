@@ -1,0 +1,22 @@
+/* The runtime's own allocations. */
+#include "runtime/core/heap.h"
+
+atomic_long heap_failure_countdown;
+
+static void *checked(void *memory, size_t bytes) {
+    if (!memory)
+        neap_fail(NEAP_NO_MEMORY, "out of memory: the system refused %zu bytes", bytes);
+    return memory;
+}
+
+void *heap_alloc(size_t count, size_t size) {
+    return checked(heap_should_fail() ? NULL : calloc(count ? count : 1, size), count * size);
+}
+
+void *heap_grow(void *array, size_t *capacity, size_t size) {
+    size_t larger = *capacity ? 2 * *capacity : 16;
+    void *grown = checked(heap_should_fail() ? NULL : realloc(array, larger * size), larger * size);
+    if (grown)
+        *capacity = larger;
+    return grown;
+}

@@ -1,0 +1,23 @@
+/* The runtime's own allocations. Each can fail, and sets the message when it does. */
+#ifndef NEAP_CORE_HEAP_H
+#define NEAP_CORE_HEAP_H
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "neap.h"
+
+/* For tests: when positive, it counts down at each allocation, and the one that reaches 0 fails. */
+extern atomic_long heap_failure_countdown;
+
+static inline bool heap_should_fail(void) {
+    return atomic_load_explicit(&heap_failure_countdown, memory_order_relaxed) > 0 &&
+           atomic_fetch_sub(&heap_failure_countdown, 1) == 1;
+}
+
+/* Zeroed memory, to be given to free(). */
+void *heap_alloc(size_t count, size_t size);
+/* Doubles an array's capacity, and returns its new place. On failure the old array is untouched. */
+void *heap_grow(void *array, size_t *capacity, size_t size);
+
+#endif

@@ -1,0 +1,150 @@
+/* The thread pool.
+ *
+ * Workers start at the first large op. After a job they spin briefly, since the next op usually follows
+ * within microseconds, and then sleep. Each thread has a share of the items, the same one in every job, so
+ * that its data is still in its own cache; when that is done it helps with the others. The caller waits only
+ * for workers that joined in, never for one to wake. */
+#include "runtime/core/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#define SPIN_SECONDS 250e-6
+
+enum { CACHE_LINE = 64, SPINS_PER_CHECK = 64 };
+
+/* The gate packs a job's number, its thread count, whether it may be joined, and how many workers are in. */
+#define GATE_JOINED ((uint64_t)0xfff)
+#define GATE_OPEN ((uint64_t)1 << 12)
+enum { GATE_THREADS_SHIFT = 16, GATE_JOB_SHIFT = 32 };
+
+typedef struct share {
+    _Alignas(CACHE_LINE) atomic_int_fast64_t next;
+    int64_t end;
+} share;
+
+typedef struct pool_state {
+    _Alignas(CACHE_LINE) atomic_uint_fast64_t gate;
+    kernel_task task;
+    void *job;
+    int64_t grain;
+    atomic_int sleepers;
+    _Alignas(CACHE_LINE) atomic_bool in_use;
+    int workers;
+    pthread_mutex_t sleep_lock;
+    pthread_cond_t wake;
+} pool_state;
+
+static pool_state pool = {.sleep_lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+static share shares[NEAP_MAX_THREADS];
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static int gate_threads(uint64_t gate) {
+    return (uint16_t)(gate >> GATE_THREADS_SHIFT);
+}
+
+static void work(int self, int threads) {
+    for (int turn = 0; turn < threads; turn++) {
+        share *own = &shares[(self + turn) % threads];
+        while (atomic_load_explicit(&own->next, memory_order_relaxed) < own->end) {
+            int64_t first = atomic_fetch_add_explicit(&own->next, pool.grain, memory_order_relaxed);
+            if (first < own->end)
+                pool.task(pool.job, first, min_i64(first + pool.grain, own->end), self);
+        }
+    }
+}
+
+static bool invites(uint64_t gate, uint64_t last_job, int self) {
+    return gate >> GATE_JOB_SHIFT != last_job && self < gate_threads(gate);
+}
+
+static uint64_t await_job(uint64_t last_job, int self) {
+    uint64_t gate;
+    for (double deadline = neap_now() + SPIN_SECONDS; neap_now() < deadline; sched_yield())
+        for (int spin = 0; spin < SPINS_PER_CHECK; spin++, relax())
+            if (invites(gate = atomic_load(&pool.gate), last_job, self))
+                return gate;
+    pthread_mutex_lock(&pool.sleep_lock);
+    /* Counted before the gate is read, so that a caller either sees a sleeper or is seen. The caller that
+     * wakes us clears the count, which spares later jobs the system call while we are still waking. */
+    while (atomic_fetch_add(&pool.sleepers, 1), !invites(gate = atomic_load(&pool.gate), last_job, self))
+        pthread_cond_wait(&pool.wake, &pool.sleep_lock);
+    pthread_mutex_unlock(&pool.sleep_lock);
+    return gate;
+}
+
+static void *worker_main(void *own_share) {
+    const int self = (int)((share *)own_share - shares);
+    for (uint64_t last_job = UINT64_MAX;;) {
+        uint64_t gate = await_job(last_job, self);
+        last_job = gate >> GATE_JOB_SHIFT;
+        while ((gate & GATE_OPEN) && gate >> GATE_JOB_SHIFT == last_job)
+            if (atomic_compare_exchange_weak(&pool.gate, &gate, gate + 1)) {
+                work(self, gate_threads(gate));
+                atomic_fetch_sub(&pool.gate, 1);
+                break;
+            }
+    }
+    return NULL;
+}
+
+/* Workers block every signal, so that the host's handlers run only on the host's threads. */
+static void start_workers(int wanted) {
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    while (pool.workers < wanted &&
+           pthread_create(&thread, NULL, worker_main, &shares[pool.workers + 1]) == 0) {
+        pthread_setname_np(thread, "neap");
+        pthread_detach(thread);
+        pool.workers++;
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+void pool_run(int threads, int64_t count, int64_t grain, kernel_task task, void *job) {
+    if (threads > 1)
+        threads = (int)min_i64(threads, ceil_div(count, grain));
+    if (threads <= 1 || atomic_exchange_explicit(&pool.in_use, true, memory_order_acquire)) {
+        task(job, 0, count, 0);
+        return;
+    }
+    if (pool.workers < threads - 1)
+        start_workers(threads - 1);
+    pool.task = task;
+    pool.job = job;
+    pool.grain = grain;
+    for (int i = 0; i < threads; i++) {
+        atomic_store_explicit(&shares[i].next, count * i / threads, memory_order_relaxed);
+        shares[i].end = count * (i + 1) / threads;
+    }
+    const uint64_t number = (atomic_load(&pool.gate) >> GATE_JOB_SHIFT) + 1;
+    atomic_store(&pool.gate, number << GATE_JOB_SHIFT | (uint64_t)threads << GATE_THREADS_SHIFT | GATE_OPEN);
+    if (atomic_load(&pool.sleepers) > 0) {
+        pthread_mutex_lock(&pool.sleep_lock);
+        atomic_store(&pool.sleepers, 0);
+        pthread_mutex_unlock(&pool.sleep_lock);
+        pthread_cond_broadcast(&pool.wake);
+    }
+    work(0, threads);
+    atomic_fetch_and(&pool.gate, ~GATE_OPEN);
+    /* Yielding lets a worker finish that shares this core. */
+    for (unsigned spin = 1; atomic_load(&pool.gate) & GATE_JOINED; spin++, relax())
+        if (spin % (4 * SPINS_PER_CHECK) == 0)
+            sched_yield();
+    atomic_store_explicit(&pool.in_use, false, memory_order_release);
+}
+
+void pool_forget_workers(void) {
+    pool = (pool_state){.sleep_lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+}

@@ -1,0 +1,192 @@
+/* Making and releasing tensors. */
+#include "runtime/core/tensor.h"
+
+#include "runtime/core/device.h"
+#include "runtime/core/heap.h"
+#include "runtime/core/sanitizer.h"
+
+/* Each thread keeps freed headers. Lua frees them by the hundred, which overflows malloc's own thread cache.
+ */
+enum { MAX_SPARE_HEADERS = UNDER_SANITIZER ? 0 : 4096 };
+
+typedef struct spare_headers {
+    neap_tensor *first; /* linked through layout.data */
+    int count;
+    enum { UNREGISTERED, OPEN, CLOSED } state;
+} spare_headers;
+
+static _Thread_local spare_headers spares;
+static pthread_key_t spares_key;
+static bool has_spares_key;
+
+static void free_spares(void *own) {
+    spare_headers *list = own;
+    while (list->first) {
+        neap_tensor *header = list->first;
+        list->first = header->layout.data;
+        free(header);
+    }
+    list->state = CLOSED;
+}
+
+static void create_spares_key(void) {
+    has_spares_key = pthread_key_create(&spares_key, free_spares) == 0;
+}
+
+static void header_give(neap_tensor *header) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    spare_headers *list = &spares;
+    if (list->state == UNREGISTERED) {
+        pthread_once(&once, create_spares_key);
+        list->state = has_spares_key && pthread_setspecific(spares_key, list) == 0 ? OPEN : CLOSED;
+    }
+    if (list->state == CLOSED || list->count == MAX_SPARE_HEADERS) {
+        free(header);
+        return;
+    }
+    header->layout.data = list->first;
+    list->first = header;
+    list->count++;
+}
+
+static neap_tensor *header_take(neap_context *context) {
+    spare_headers *list = &spares;
+    neap_tensor *header = list->first;
+    if (header) {
+        list->first = header->layout.data;
+        list->count--;
+    } else if (!(header = heap_alloc(1, sizeof *header))) {
+        return NULL;
+    }
+    atomic_init(&header->references, 1);
+    header->weak = false;
+    header->id = context_new_id(context);
+    return header;
+}
+
+neap_status tensor_new(neap_context *context, const neap_layout *like, neap_tensor **out) {
+    TRY(shape_check(like->shape, like->rank));
+    neap_tensor *tensor = header_take(context);
+    if (!tensor)
+        return NEAP_NO_MEMORY;
+    neap_layout *layout = &tensor->layout;
+    layout->dtype = like->dtype;
+    layout->device = like->device;
+    shape_assign(layout, like->shape, like->rank);
+    layout_make_contiguous(layout);
+
+    storage *own = tensor->storage = &tensor->own;
+    const int64_t bytes = layout->numel * dtype_size(layout->dtype);
+    const bool fits_inline = layout->device == NEAP_CPU && bytes <= INLINE_BYTES;
+    if (memory_acquire(context->accounts[layout->device], bytes, !fits_inline, &own->memory)) {
+        header_give(tensor);
+        return NEAP_NO_MEMORY;
+    }
+    atomic_init(&own->references, 1);
+    atomic_init(&own->viewed, false);
+    atomic_init(&own->version, 0);
+    layout->data = own->memory.buffer ? own->memory.buffer->data : own->inline_elements;
+    *out = tensor;
+    return NEAP_OK;
+}
+
+neap_status tensor_view(neap_context *context, const neap_tensor *base, const neap_layout *layout,
+                        neap_tensor **out) {
+    TRY(shape_check(layout->shape, layout->rank));
+    neap_tensor *view = header_take(context);
+    if (!view)
+        return NEAP_NO_MEMORY;
+    view->layout = *layout;
+    layout_refresh(&view->layout);
+    view->storage = base->storage;
+    atomic_fetch_add_explicit(&view->storage->references, 1, memory_order_relaxed);
+    atomic_store_explicit(&view->storage->viewed, true, memory_order_relaxed);
+    *out = view;
+    return NEAP_OK;
+}
+
+neap_status tensor_weak(neap_context *context, neap_value number, neap_tensor **out) {
+    neap_layout scalar;
+    scalar.dtype = number.kind == NEAP_REAL      ? NEAP_FLOAT64
+                   : number.kind == NEAP_INTEGER ? NEAP_INT64
+                                                 : NEAP_BOOL;
+    scalar.device = NEAP_CPU;
+    scalar.rank = 0;
+    TRY(tensor_new(context, &scalar, out));
+    (*out)->weak = true;
+    element_write((*out)->layout.data, scalar.dtype, number);
+    return NEAP_OK;
+}
+
+neap_status tensor_check_writable(const neap_tensor *tensor) {
+    const neap_layout *layout = &tensor->layout;
+    for (int d = 0; d < layout->rank && !layout->contiguous; d++)
+        if (layout->strides[d] == 0 && layout->shape[d] > 1)
+            return invalid(
+                "cannot write to a view that was expanded to shape %s: its positions along dimension "
+                "%d are all one element (clone it first)",
+                shape_text(layout).text, d + 1);
+    return NEAP_OK;
+}
+
+neap_status neap_empty(neap_context *context, neap_dtype dtype, neap_device device, int rank,
+                       const int64_t *shape, neap_tensor **out) {
+    if (!neap_dtype_name(dtype))
+        return error_in("tensor", invalid("%d is not a dtype", (int)dtype));
+    if (rank < 0 || rank > NEAP_MAX_RANK)
+        return error_in("tensor", invalid("%d dimensions are outside 0..%d", rank, NEAP_MAX_RANK));
+    TRY(error_in("tensor", device_check(device)));
+    neap_layout like = {.dtype = dtype, .device = device};
+    shape_assign(&like, shape, rank);
+    return error_in("tensor", tensor_new(context, &like, out));
+}
+
+neap_status neap_from_data(neap_context *context, neap_dtype dtype, int rank, const int64_t *shape,
+                           const void *data, neap_tensor **out) {
+    TRY(neap_empty(context, dtype, NEAP_CPU, rank, shape, out));
+    const neap_layout *layout = &(*out)->layout;
+    if (dtype == NEAP_BOOL) /* kernels count on 0 and 1 */
+        for (int64_t i = 0; i < layout->numel; i++)
+            ((uint8_t *)layout->data)[i] = ((const uint8_t *)data)[i] != 0;
+    else if (layout->numel > 0)
+        memcpy(layout->data, data, layout->numel * dtype_size(dtype));
+    return NEAP_OK;
+}
+
+neap_tensor *neap_retain(neap_tensor *tensor) {
+    if (tensor)
+        atomic_fetch_add_explicit(&tensor->references, 1, memory_order_relaxed);
+    return tensor;
+}
+
+/* A sole holder has nobody to race with, and skips the locked instruction. */
+static bool drop_last(atomic_int *references) {
+    return atomic_load_explicit(references, memory_order_acquire) == 1 ||
+           atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;
+}
+
+void neap_release(neap_tensor *tensor) {
+    if (!tensor || !drop_last(&tensor->references))
+        return;
+    storage *shared = tensor->storage;
+    if (shared != &tensor->own)
+        header_give(tensor);
+    if (drop_last(&shared->references)) {
+        memory_release(&shared->memory);
+        header_give((neap_tensor *)((char *)shared - offsetof(neap_tensor, own)));
+    }
+}
+
+const neap_layout *neap_layout_of(const neap_tensor *tensor) {
+    return &tensor->layout;
+}
+
+neap_status neap_size(const neap_tensor *tensor, int64_t dim, int64_t *out) {
+    TRY(error_in("size", position_resolve(dim, tensor->layout.rank, "dimension", &tensor->layout, &dim)));
+    *out = tensor->layout.shape[dim];
+    return NEAP_OK;
+}
+
+int64_t neap_owned_bytes(const neap_tensor *tensor) {
+    return tensor_is_exclusive(tensor) ? tensor->storage->memory.bytes : 0;
+}

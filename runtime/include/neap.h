@@ -1,0 +1,306 @@
+/* neap: a tensor runtime. This is the whole C interface; docs/c-api.md walks through it.
+ *
+ * A call that can fail returns a status, changes nothing when it fails, and leaves its message in
+ * neap_last_error(). A tensor returned through an `out` pointer is a reference that the caller releases;
+ * arguments are only borrowed. Positions (dimensions, indices, labels) start at 1, as they do in Lua. */
+#ifndef NEAP_H
+#define NEAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define NEAP_API __attribute__((visibility("default")))
+#define NEAP_VERSION "0.1.0"
+
+enum { NEAP_MAX_RANK = 8, NEAP_MAX_PARAMS = 12, NEAP_MAX_RESULTS = 2, NEAP_MAX_THREADS = 256 };
+
+/* Errors */
+
+typedef enum neap_status {
+    NEAP_OK,
+    NEAP_INVALID,   /* a wrong shape, dtype, index or value */
+    NEAP_NO_MEMORY, /* the same call may succeed once tensors have been released */
+    NEAP_IO,
+    NEAP_CALLBACK /* a function of the host's failed */
+} neap_status;
+
+/* The calling thread's last failure, as "op: what was wrong". Valid until its next failure. */
+NEAP_API const char *neap_last_error(void);
+/* The same without the op's name, for a host that reports it under a name of its own. */
+NEAP_API const char *neap_last_error_detail(void);
+/* Sets the message and returns `status`: how a callback reports a failure. */
+NEAP_API neap_status neap_fail(neap_status status, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Element types and devices */
+
+typedef enum neap_dtype {
+    NEAP_BOOL,
+    NEAP_UINT8,
+    NEAP_INT8,
+    NEAP_INT16,
+    NEAP_INT32,
+    NEAP_INT64,
+    NEAP_FLOAT16,
+    NEAP_BFLOAT16,
+    NEAP_FLOAT32,
+    NEAP_FLOAT64,
+    NEAP_DTYPE_COUNT
+} neap_dtype;
+
+typedef enum neap_device { NEAP_CPU, NEAP_DEVICE_COUNT } neap_device;
+
+/* These three return NULL or 0 for a value outside the enum. */
+NEAP_API const char *neap_dtype_name(neap_dtype dtype);
+NEAP_API size_t neap_dtype_size(neap_dtype dtype);
+NEAP_API const char *neap_device_name(neap_device device);
+NEAP_API neap_status neap_dtype_parse(const char *name, neap_dtype *out);
+NEAP_API neap_status neap_device_parse(const char *name, neap_device *out);
+
+/* Contexts: random state, thread count, memory account and gradient tapes. One thread at a time may use a
+ * context. Tensors may outlive it, and may pass between contexts and threads. */
+
+typedef struct neap_context neap_context;
+
+NEAP_API neap_status neap_context_new(neap_context **out);
+NEAP_API void neap_context_free(neap_context *context);
+
+NEAP_API int neap_threads(const neap_context *context);
+NEAP_API neap_status neap_set_threads(neap_context *context, int64_t threads);
+
+/* The instruction set in use: "avx512", "avx2" or "baseline". */
+NEAP_API const char *neap_cpu_isa(void);
+/* The `index`th instruction set (from 0, best first) that this machine can run, or NULL after the last. */
+NEAP_API const char *neap_cpu_isa_available(int index);
+/* Seconds on a monotonic clock. */
+NEAP_API double neap_now(void);
+
+typedef struct neap_random_state {
+    uint64_t seed, counter;
+} neap_random_state;
+
+NEAP_API neap_random_state neap_get_random_state(const neap_context *context);
+/* To seed, pass the seed and a counter of 0. */
+NEAP_API void neap_set_random_state(neap_context *context, neap_random_state state);
+
+typedef struct neap_memory_stats {
+    int64_t live, peak;  /* bytes of this context's tensors and of its ops' working memory */
+    int64_t cached;      /* bytes that the process keeps for reuse */
+    int64_t allocations; /* buffers handed out */
+} neap_memory_stats;
+
+NEAP_API neap_status neap_memory(const neap_context *context, neap_device device, neap_memory_stats *out);
+/* Bounds the context's live bytes. INT64_MAX, the default, is no bound. */
+NEAP_API neap_status neap_set_memory_limit(neap_context *context, neap_device device, int64_t bytes);
+/* Returns cached memory to the system. */
+NEAP_API void neap_trim_memory(void);
+
+/* Tensors */
+
+typedef struct neap_tensor neap_tensor;
+
+/* Where a tensor's elements are. It never changes during the tensor's life. */
+typedef struct neap_layout {
+    void *data;
+    neap_dtype dtype;
+    neap_device device;
+    int rank;
+    bool contiguous; /* row-major with no gaps */
+    int64_t numel;
+    int64_t shape[NEAP_MAX_RANK];
+    int64_t strides[NEAP_MAX_RANK]; /* in elements */
+} neap_layout;
+
+/* A contiguous tensor whose elements are undefined until written. */
+NEAP_API neap_status neap_empty(neap_context *context, neap_dtype dtype, neap_device device, int rank,
+                                const int64_t *shape, neap_tensor **out);
+/* A CPU tensor holding a copy of row-major `data`. */
+NEAP_API neap_status neap_from_data(neap_context *context, neap_dtype dtype, int rank, const int64_t *shape,
+                                    const void *data, neap_tensor **out);
+NEAP_API neap_tensor *neap_retain(neap_tensor *tensor);
+/* Accepts NULL, on any thread. */
+NEAP_API void neap_release(neap_tensor *tensor);
+/* The tensor's own address: a tensor begins with its layout. */
+NEAP_API const neap_layout *neap_layout_of(const neap_tensor *tensor);
+/* The size of a dimension, which counts from 1, or back from -1. */
+NEAP_API neap_status neap_size(const neap_tensor *tensor, int64_t dim, int64_t *out);
+/* The bytes that releasing this reference would free: what a garbage collector needs to know. */
+NEAP_API int64_t neap_owned_bytes(const neap_tensor *tensor);
+
+/* Values: the arguments of ops, and single elements. */
+
+typedef enum neap_kind {
+    NEAP_NONE, /* an optional argument that is left out */
+    NEAP_BOOLEAN,
+    NEAP_INTEGER,
+    NEAP_REAL, /* counts as an integer wherever it is whole, like a Lua number */
+    NEAP_STRING,
+    NEAP_TENSOR,
+    NEAP_INTEGERS,
+    NEAP_TENSORS
+} neap_kind;
+
+typedef struct neap_value {
+    neap_kind kind;
+    int count; /* of `integers` or `tensors` */
+    union {
+        bool boolean;
+        int64_t integer;
+        double real;
+        const char *string;
+        neap_tensor *tensor;
+        const int64_t *integers;
+        neap_tensor *const *tensors;
+    } as;
+} neap_value;
+
+static inline neap_value neap_none(void) {
+    neap_value value = {NEAP_NONE, 0, {false}};
+    return value;
+}
+
+static inline neap_value neap_boolean(bool boolean) {
+    neap_value value = {NEAP_BOOLEAN, 0, {boolean}};
+    return value;
+}
+
+static inline neap_value neap_integer(int64_t integer) {
+    neap_value value = {NEAP_INTEGER, 0, {false}};
+    value.as.integer = integer;
+    return value;
+}
+
+static inline neap_value neap_real(double real) {
+    neap_value value = {NEAP_REAL, 0, {false}};
+    value.as.real = real;
+    return value;
+}
+
+static inline neap_value neap_string(const char *string) {
+    neap_value value = {NEAP_STRING, 0, {false}};
+    value.as.string = string;
+    return value;
+}
+
+static inline neap_value neap_arg(neap_tensor *tensor) {
+    neap_value value = {NEAP_TENSOR, 0, {false}};
+    value.as.tensor = tensor;
+    return value;
+}
+
+static inline neap_value neap_integers(const int64_t *integers, int count) {
+    neap_value value = {NEAP_INTEGERS, count, {false}};
+    value.as.integers = integers;
+    return value;
+}
+
+static inline neap_value neap_tensors(neap_tensor *const *tensors, int count) {
+    neap_value value = {NEAP_TENSORS, count, {false}};
+    value.as.tensors = tensors;
+    return value;
+}
+
+/* `count` elements in row-major order, after skipping `skip`. Reading drops any gradient, on purpose. */
+NEAP_API neap_status neap_read(const neap_tensor *tensor, int64_t skip, int64_t count, neap_value *out);
+NEAP_API neap_status neap_write(neap_context *context, neap_tensor *tensor, int64_t skip, int64_t count,
+                                const neap_value *values);
+/* One element, by one position for each dimension. Reading refuses a tensor that is being differentiated. */
+NEAP_API neap_status neap_get(neap_context *context, const neap_tensor *tensor, const int64_t *positions,
+                              int count, neap_value *out);
+NEAP_API neap_status neap_set(neap_context *context, neap_tensor *tensor, const int64_t *positions, int count,
+                              neap_value value);
+
+/* Ops. Each has the name and the arguments that it has in Lua; named options follow the other arguments. */
+
+typedef struct neap_op neap_op;
+
+typedef enum neap_param_kind {
+    NEAP_PARAM_TENSOR,
+    NEAP_PARAM_OPERAND, /* a tensor, or a weakly typed number or boolean */
+    NEAP_PARAM_INDEX,   /* an integer tensor, or integers */
+    NEAP_PARAM_TENSORS,
+    NEAP_PARAM_DIM,     /* a dimension of the first tensor */
+    NEAP_PARAM_NEW_DIM, /* a place for one more */
+    NEAP_PARAM_DIMS,    /* one dimension or several; none means all */
+    NEAP_PARAM_SIZES,   /* at most NEAP_MAX_RANK integers */
+    NEAP_PARAM_INTEGER,
+    NEAP_PARAM_REAL,
+    NEAP_PARAM_SCALAR, /* a number or boolean, kept exactly */
+    NEAP_PARAM_FLAG,
+    NEAP_PARAM_DTYPE, /* this and the rest are strings */
+    NEAP_PARAM_DEVICE,
+    NEAP_PARAM_CHOICE
+} neap_param_kind;
+
+typedef struct neap_param {
+    const char *name;
+    neap_param_kind kind;
+    bool optional;
+    bool named; /* a key of the options table in Lua */
+} neap_param;
+
+typedef enum neap_effect { NEAP_PURE, NEAP_VIEW, NEAP_WRITES, NEAP_RANDOM } neap_effect;
+
+typedef struct neap_op_info {
+    const char *name;
+    const char *group; /* "tensor", "nn", "optim", or "internal" for the pieces of other ops */
+    neap_effect effect;
+    int results;   /* 0 for an op that writes in place */
+    bool question; /* the result is a bool scalar, which Lua returns as a boolean */
+    int param_count;
+    neap_param params[NEAP_MAX_PARAMS];
+} neap_op_info;
+
+/* NULL if there is no such op. */
+NEAP_API const neap_op *neap_op_find(const char *name);
+/* The `index`th op (from 0), or NULL after the last. */
+NEAP_API const neap_op *neap_op_at(int index);
+NEAP_API void neap_op_describe(const neap_op *op, neap_op_info *out);
+
+/* Runs an op. Trailing optional arguments may be left out; `out` has room for the op's results. */
+NEAP_API neap_status neap_apply(neap_context *context, const neap_op *op, const neap_value *args, int count,
+                                neap_tensor **out);
+/* The same by name. */
+NEAP_API neap_status neap_call(neap_context *context, const char *name, const neap_value *args, int count,
+                               neap_tensor **out);
+
+/* Gradients. A tape records the ops of its context that depend on `wrt`. Tapes nest, and end in reverse. */
+
+typedef struct neap_tape neap_tape;
+
+NEAP_API neap_status neap_tape_begin(neap_context *context, neap_tensor *const *wrt, int count,
+                                     neap_tape **out);
+/* Stops recording, and gives the gradient of the one-element `result` for each tensor of `wrt`. After
+ * NEAP_NO_MEMORY the same call may be made again, and goes on from where it stopped. */
+NEAP_API neap_status neap_tape_gradients(neap_tape *tape, neap_tensor *result, neap_tensor **out);
+NEAP_API void neap_tape_free(neap_tape *tape);
+
+/* A gradient rule of the host's. */
+typedef struct neap_custom_rule {
+    /* Stores a reference in grads[i], or leaves it NULL for a zero gradient. */
+    neap_status (*backward)(void *user, neap_tensor *grad, neap_tensor *output, neap_tensor *const *inputs,
+                            int count, neap_tensor **grads);
+    /* Optional. Called exactly once, when no tape needs `user` any more, even if attaching failed. */
+    void (*release)(void *user);
+    void *user;
+} neap_custom_rule;
+
+/* Returns `value`, which the host computed from detached `inputs`, as a function of them with that rule. */
+NEAP_API neap_status neap_attach_rule(neap_context *context, neap_tensor *value, neap_tensor *const *inputs,
+                                      int count, neap_custom_rule rule, neap_tensor **out);
+
+/* Files */
+
+/* Reads an IDX file (the format of MNIST), plain or gzipped. */
+NEAP_API neap_status neap_read_idx(neap_context *context, const char *path, neap_tensor **out);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,203 @@
+/* Turns a caller's arguments into an op's inputs and attributes, as its record describes them. */
+#include "runtime/ops/builder.h"
+
+typedef struct binding {
+    builder temporaries;
+    neap_tensor **inputs;
+    int input_count;
+    op_attrs attrs;
+} binding;
+
+static neap_status mismatch(const op_param *param, const char *wanted, neap_value got) {
+    return invalid("'%s' must be %s, got %s", param->name, wanted, value_text(got).text);
+}
+
+static neap_status bind_input(binding *bound, neap_tensor *input) {
+    bound->inputs[bound->input_count++] = input;
+    return bound->temporaries.status;
+}
+
+static neap_status bind_index(binding *bound, const op_param *param, neap_value arg) {
+    neap_tensor *index = arg.as.tensor;
+    if (arg.kind == NEAP_INTEGERS) {
+        TRY(neap_from_data(bound->temporaries.context, NEAP_INT64, 1, &(int64_t){arg.count}, arg.as.integers,
+                           &index));
+        return bind_input(bound, builder_own(&bound->temporaries, index));
+    }
+    if (arg.kind != NEAP_TENSOR || !index)
+        return mismatch(param, "an integer tensor or a table of positions", arg);
+    if (!dtype_is_integer(index->layout.dtype))
+        return invalid("'%s' must have an integer dtype, got %s", param->name,
+                       neap_dtype_name(index->layout.dtype));
+    return bind_input(bound, index);
+}
+
+static neap_status bind_tensors(binding *bound, const op_param *param, neap_value arg) {
+    if (arg.kind != NEAP_TENSORS || arg.count < 0)
+        return mismatch(param, "a table of tensors", arg);
+    for (int i = 0; i < arg.count; i++) {
+        if (!arg.as.tensors[i])
+            return invalid("item %d of '%s' is a null pointer", i + 1, param->name);
+        bind_input(bound, arg.as.tensors[i]);
+    }
+    return NEAP_OK;
+}
+
+/* A scalar has one dimension to name, as in PyTorch. */
+static neap_status resolve_dim(const binding *bound, int64_t position, int extra, int *dim) {
+    if (bound->input_count == 0)
+        return invalid("needs at least one tensor");
+    const neap_layout *layout = &bound->inputs[0]->layout;
+    int64_t offset;
+    TRY(position_resolve(position, max_i64(layout->rank + extra, 1), "dimension", layout, &offset));
+    *dim = (int)offset;
+    return NEAP_OK;
+}
+
+static neap_status bind_dims(const binding *bound, const op_param *param, neap_value arg, unsigned *dims) {
+    int64_t single;
+    if (number_is_int64(arg)) {
+        single = number_as_integer(arg);
+        arg = neap_integers(&single, 1);
+    }
+    if (arg.kind != NEAP_INTEGERS)
+        return mismatch(param, "a dimension or a table of them", arg);
+    if (arg.count <= 0)
+        return invalid("'%s' is an empty table", param->name);
+    for (int i = 0, dim; i < arg.count; i++) {
+        TRY(resolve_dim(bound, arg.as.integers[i], 0, &dim));
+        if (*dims >> dim & 1)
+            return invalid("dimension %d is named twice in %s", dim + 1,
+                           sizes_text(arg.as.integers, arg.count).text);
+        *dims |= 1U << dim;
+    }
+    return NEAP_OK;
+}
+
+static neap_status bind_sizes(const op_param *param, neap_value arg, size_list *sizes) {
+    if (arg.kind != NEAP_INTEGERS || arg.count < 0)
+        return mismatch(param, "a table of whole numbers", arg);
+    if (arg.count > NEAP_MAX_RANK)
+        return invalid("'%s' has %d dimensions, but a tensor has at most %d", param->name, arg.count,
+                       NEAP_MAX_RANK);
+    for (sizes->count = 0; sizes->count < arg.count; sizes->count++)
+        sizes->values[sizes->count] = arg.as.integers[sizes->count];
+    return NEAP_OK;
+}
+
+static neap_status bind_name(const op_param *param, neap_value arg, void *field) {
+    if (arg.kind != NEAP_STRING || !arg.as.string)
+        return mismatch(param, "a string", arg);
+    if (param->kind == NEAP_PARAM_DTYPE)
+        return neap_dtype_parse(arg.as.string, field);
+    if (param->kind == NEAP_PARAM_DEVICE)
+        return neap_device_parse(arg.as.string, field);
+    for (int i = 0; param->choices[i]; i++)
+        if (strcmp(arg.as.string, param->choices[i]) == 0) {
+            *(int *)field = i;
+            return NEAP_OK;
+        }
+    neap_fail(NEAP_INVALID, "'%s' is %s, but must be one of:", param->name, value_text(arg).text);
+    for (int i = 0; param->choices[i]; i++)
+        neap_fail(NEAP_INVALID, "%s '%s'", neap_last_error_detail(), param->choices[i]);
+    return NEAP_INVALID;
+}
+
+static neap_status bind_absent(binding *bound, const op_param *param, void *field) {
+    if (!param->optional)
+        return invalid("'%s' is missing", param->name);
+    switch (param->kind) {
+    case NEAP_PARAM_TENSOR:
+    case NEAP_PARAM_OPERAND: return bind_input(bound, NULL);
+    case NEAP_PARAM_DIM: *(int *)field = NO_DIM; break;
+    case NEAP_PARAM_DIMS: *(unsigned *)field = ALL_DIMS; break;
+    case NEAP_PARAM_DTYPE: *(neap_dtype *)field = NO_DTYPE; break;
+    case NEAP_PARAM_DEVICE: *(neap_device *)field = NO_DEVICE; break;
+    default: break;
+    }
+    return NEAP_OK;
+}
+
+static neap_status bind_plain(const op_param *param, neap_value arg, void *field) {
+    if (param->kind == NEAP_PARAM_FLAG && arg.kind != NEAP_BOOLEAN)
+        return mismatch(param, "true or false", arg);
+    if (param->kind == NEAP_PARAM_INTEGER && !number_is_int64(arg))
+        return mismatch(param, "a whole number", arg);
+    if (!value_is_number(arg) || (param->kind == NEAP_PARAM_REAL && arg.kind == NEAP_BOOLEAN))
+        return mismatch(param, "a number", arg);
+    switch (param->kind) {
+    case NEAP_PARAM_FLAG: *(bool *)field = arg.as.boolean; break;
+    case NEAP_PARAM_INTEGER: *(int64_t *)field = number_as_integer(arg); break;
+    case NEAP_PARAM_REAL: *(double *)field = number_as_real(arg); break;
+    default: *(neap_value *)field = arg; break;
+    }
+    return NEAP_OK;
+}
+
+static neap_status bind(binding *bound, const op_param *param, neap_value arg) {
+    void *field = (char *)&bound->attrs + param->offset;
+    if (arg.kind == NEAP_NONE && (arg = param->fallback).kind == NEAP_NONE)
+        return bind_absent(bound, param, field);
+    const bool is_tensor = arg.kind == NEAP_TENSOR && arg.as.tensor;
+    switch (param->kind) {
+    case NEAP_PARAM_TENSOR:
+        return is_tensor ? bind_input(bound, arg.as.tensor) : mismatch(param, "a tensor", arg);
+    case NEAP_PARAM_OPERAND:
+        if (!is_tensor && !value_is_number(arg))
+            return mismatch(param, "a tensor or a number", arg);
+        return bind_input(bound, is_tensor ? arg.as.tensor : weak_value(&bound->temporaries, arg));
+    case NEAP_PARAM_INDEX: return bind_index(bound, param, arg);
+    case NEAP_PARAM_TENSORS: return bind_tensors(bound, param, arg);
+    case NEAP_PARAM_DIM:
+    case NEAP_PARAM_NEW_DIM:
+        if (!number_is_int64(arg))
+            return mismatch(param, "a whole number", arg);
+        return resolve_dim(bound, number_as_integer(arg), param->kind == NEAP_PARAM_NEW_DIM, field);
+    case NEAP_PARAM_DIMS: return bind_dims(bound, param, arg, field);
+    case NEAP_PARAM_SIZES: return bind_sizes(param, arg, field);
+    case NEAP_PARAM_DTYPE:
+    case NEAP_PARAM_DEVICE:
+    case NEAP_PARAM_CHOICE: return bind_name(param, arg, field);
+    default: return bind_plain(param, arg, field);
+    }
+}
+
+static neap_status bind_and_run(binding *bound, const neap_op *op, const neap_value *args, int count,
+                                neap_tensor **out) {
+    int64_t listed = 0;
+    for (int i = 0; i < count; i++)
+        listed += args[i].kind == NEAP_TENSORS ? max_i64(args[i].count, 0) : 0;
+    if (listed > INT32_MAX - NEAP_MAX_PARAMS)
+        return invalid("%" PRId64 " tensors are too many for one call", listed);
+    if (listed > 0 &&
+        !(bound->inputs = builder_list(&bound->temporaries, NULL, (int)listed + NEAP_MAX_PARAMS)))
+        return NEAP_NO_MEMORY;
+    int i = 0;
+    for (; op->params[i].name; i++)
+        TRY(bind(bound, &op->params[i], i < count ? args[i] : neap_none()));
+    if (count > i)
+        return invalid("takes at most %d arguments, got %d", i, count);
+    return op_run(
+        &(op_call){bound->temporaries.context, op, bound->inputs, bound->input_count, &bound->attrs}, out);
+}
+
+neap_status neap_apply(neap_context *context, const neap_op *op, const neap_value *args, int count,
+                       neap_tensor **out) {
+    if (!op)
+        return error_in("apply", invalid("the op is a null pointer"));
+    neap_tensor *inputs[NEAP_MAX_PARAMS];
+    binding bound;
+    builder_start(&bound.temporaries, context);
+    bound.inputs = inputs;
+    bound.input_count = 0;
+    bound.attrs = (op_attrs){0};
+    neap_status status = bind_and_run(&bound, op, args, count, out);
+    builder_finish(&bound.temporaries, NULL, NULL);
+    return error_in(op->name, status);
+}
+
+neap_status neap_call(neap_context *context, const char *name, const neap_value *args, int count,
+                      neap_tensor **out) {
+    const neap_op *op = neap_op_find(name);
+    return op ? neap_apply(context, op, args, count, out) : invalid("there is no op named '%.60s'", name);
+}

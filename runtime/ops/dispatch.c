@@ -1,0 +1,59 @@
+/* The path of every op: check and infer, run, and record on the tapes that are watching an input. */
+#include "runtime/autograd/tape.h"
+#include "runtime/ops/builder.h"
+
+const op_attrs no_attrs;
+
+neap_status op_infer(const op_call *call, op_plan *plan) {
+    plan->device = call->input_count > 0 ? input_layout(call, 0)->device : NEAP_CPU;
+    plan->operand_dtype = NO_DTYPE;
+    plan->does_nothing = false;
+    return call->op->infer(call, plan);
+}
+
+static neap_status run_composite(const op_call *call, neap_tensor **out) {
+    builder b;
+    builder_start(&b, call->context);
+    return builder_finish(&b, call->op->compose(&b, call), out);
+}
+
+static neap_status compute(const op_call *call, op_plan *plan, neap_tensor **outputs) {
+    if (call->op->effect == NEAP_VIEW)
+        return tensor_view(call->context, call->inputs[0], &plan->outputs[0], outputs);
+    for (int i = 0; i <= call->op->has_second_result; i++) {
+        plan->outputs[i].device = plan->device;
+        TRY(tensor_new(call->context, &plan->outputs[i], &outputs[i]));
+    }
+    return outputs[0]->layout.numel > 0 ? op_launch(call, plan, outputs) : NEAP_OK;
+}
+
+static neap_status run_primitive(const op_call *call, neap_tensor **out) {
+    op_plan plan;
+    TRY(op_infer(call, &plan));
+    if (plan.does_nothing) {
+        *out = neap_retain(call->inputs[0]);
+        return NEAP_OK;
+    }
+    neap_tensor *outputs[NEAP_MAX_RESULTS] = {NULL};
+    neap_status status = compute(call, &plan, outputs);
+    if (!status && call->context->tape && call->op->backward)
+        status = tape_record(call, outputs, NULL);
+    for (int i = 0; i <= call->op->has_second_result; i++) {
+        if (status)
+            neap_release(outputs[i]);
+        else
+            out[i] = outputs[i];
+    }
+    return status;
+}
+
+neap_status op_run(const op_call *call, neap_tensor **out) {
+    if (call->op->effect == NEAP_WRITES)
+        return op_write(call);
+    /* Each draw has a stream of its own, and one that fails gives its stream back. */
+    const uint64_t stream = call->context->random.counter;
+    neap_status status = call->op->compose ? run_composite(call, out) : run_primitive(call, out);
+    if (call->op->effect == NEAP_RANDOM)
+        call->context->random.counter = stream + !status;
+    return status;
+}

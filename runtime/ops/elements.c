@@ -1,0 +1,69 @@
+/* Reading and writing elements one by one, as plain values. */
+#include "runtime/autograd/tape.h"
+
+static neap_status check_span(const neap_layout *layout, int64_t skip, int64_t count) {
+    if (skip >= 0 && count >= 0 && count <= layout->numel - skip)
+        return NEAP_OK;
+    return invalid("shape %s does not have %" PRId64 " elements after the first %" PRId64,
+                   shape_text(layout).text, count, skip);
+}
+
+static void *nth_element(const neap_layout *layout, int64_t index) {
+    return layout_at(layout, layout_offset(layout, index));
+}
+
+neap_status neap_read(const neap_tensor *tensor, int64_t skip, int64_t count, neap_value *out) {
+    TRY(error_in("read", check_span(&tensor->layout, skip, count)));
+    for (int64_t i = 0; i < count; i++)
+        out[i] = element_read(nth_element(&tensor->layout, skip + i), tensor->layout.dtype);
+    return NEAP_OK;
+}
+
+static neap_status write_elements(neap_context *context, neap_tensor *tensor, int64_t skip, int64_t count,
+                                  const neap_value *values) {
+    const neap_layout *layout = &tensor->layout;
+    TRY(check_span(layout, skip, count));
+    TRY(tensor_check_writable(tensor));
+    TRY(tape_check_destination(context, tensor));
+    for (int64_t i = 0; i < count; i++)
+        TRY(number_check_fits(values[i], layout->dtype));
+    for (int64_t i = 0; i < count; i++)
+        element_write(nth_element(layout, skip + i), layout->dtype, values[i]);
+    tensor_mark_written(tensor);
+    return NEAP_OK;
+}
+
+neap_status neap_write(neap_context *context, neap_tensor *tensor, int64_t skip, int64_t count,
+                       const neap_value *values) {
+    return error_in("write", write_elements(context, tensor, skip, count, values));
+}
+
+static neap_status locate(const neap_layout *layout, const int64_t *positions, int count, int64_t *index) {
+    if (count != layout->rank)
+        return invalid("shape %s needs %d positions, got %d", shape_text(layout).text, layout->rank, count);
+    *index = 0;
+    for (int d = 0; d < count; d++) {
+        int64_t offset;
+        TRY(position_resolve(positions[d], layout->shape[d], "index", layout, &offset));
+        *index = *index * layout->shape[d] + offset;
+    }
+    return NEAP_OK;
+}
+
+neap_status neap_get(neap_context *context, const neap_tensor *tensor, const int64_t *positions, int count,
+                     neap_value *out) {
+    int64_t index;
+    TRY(error_in("get", locate(&tensor->layout, positions, count, &index)));
+    if (tape_tracks(context, tensor))
+        return error_in("get",
+                        invalid("this tensor is being differentiated, and a plain number would lose its "
+                                "gradient (select keeps the gradient; item drops it on purpose)"));
+    return neap_read(tensor, index, 1, out);
+}
+
+neap_status neap_set(neap_context *context, neap_tensor *tensor, const int64_t *positions, int count,
+                     neap_value value) {
+    int64_t index;
+    TRY(error_in("set", locate(&tensor->layout, positions, count, &index)));
+    return error_in("set", write_elements(context, tensor, index, 1, &value));
+}

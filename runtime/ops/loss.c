@@ -1,0 +1,50 @@
+/* Loss functions. Each is a mean. */
+#include "runtime/ops/rules.h"
+
+static const op_param labelled_params[] = {TENSOR_PARAM("logits"), INDEX_PARAM("labels"), {0}};
+
+static neap_status row_cross_entropy_infer(const op_call *call, op_plan *plan) {
+    const neap_layout *logits = input_layout(call, 0), *labels = input_layout(call, 1);
+    TRY(require_float(logits, "the logits"));
+    if (logits->rank != 2 || labels->rank != 1 || labels->shape[0] != logits->shape[0])
+        return invalid("needs logits of shape {n, classes} and labels of shape {n}, got %s and %s",
+                       shape_text(logits).text, shape_text(labels).text);
+    plan->outputs[0] = *labels;
+    plan->outputs[0].dtype = logits->dtype;
+    return NEAP_OK;
+}
+
+/* The predicted distribution, less 1 at the label. */
+static neap_tensor *row_cross_entropy_backward(builder *b, grad_call *call, int input UNUSED) {
+    neap_tensor *predicted =
+        unary_with(b, &softmax_op, widened(b, saved_input(call, 0)), (op_attrs){.along.dim = 1});
+    neap_tensor *grad = unsqueezed(b, widened(b, call->grad), 1),
+                *labels = unsqueezed(b, saved_input(call, 1), 1);
+    return indexed(b, &scatter_add_op, times(b, predicted, grad), 1, labels, unary(b, &neg_op, grad));
+}
+
+const neap_op row_cross_entropy_op = {.name = "row_cross_entropy",
+                                      .params = labelled_params,
+                                      .infer = row_cross_entropy_infer,
+                                      .kernel = KERNEL_ROW_CROSS_ENTROPY,
+                                      .backward = row_cross_entropy_backward,
+                                      .saves = {SAVE_FIRST | SAVE_SECOND},
+                                      .group = GROUP_INTERNAL};
+
+static neap_tensor *cross_entropy_compose(builder *b, const op_call *call) {
+    return reduced(b, &mean_op, binary(b, &row_cross_entropy_op, call->inputs[0], call->inputs[1]), ALL_DIMS,
+                   false);
+}
+
+const neap_op cross_entropy_op = {
+    .name = "cross_entropy", .params = labelled_params, .compose = cross_entropy_compose, .group = GROUP_NN};
+
+static neap_tensor *mse_loss_compose(builder *b, const op_call *call) {
+    neap_tensor *difference = minus(b, call->inputs[0], call->inputs[1]);
+    return reduced(b, &mean_op, binary(b, &pow_op, difference, number(b, 2)), ALL_DIMS, false);
+}
+
+const neap_op mse_loss_op = {.name = "mse_loss",
+                             .params = PARAMS(TENSOR_PARAM("x"), OPERAND_PARAM("y")),
+                             .compose = mse_loss_compose,
+                             .group = GROUP_NN};

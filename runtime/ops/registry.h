@@ -1,0 +1,31 @@
+/* Every op's record, by name: `sum` is `sum_op`. The formulas list themselves. */
+#ifndef NEAP_OPS_REGISTRY_H
+#define NEAP_OPS_REGISTRY_H
+
+#include "runtime/ops/op.h"
+
+// clang-format off
+#define OTHER_OPS(X) \
+    X(zeros) X(ones) X(full) X(zeros_like) X(ones_like) X(eye) X(range) X(linspace) \
+    X(rand) X(randn) X(randint) X(randperm) X(multinomial) \
+    X(cast) X(to) X(clone) X(contiguous) X(detach) \
+    X(select) X(slice) X(unslice) X(transpose) X(permute) X(squeeze) X(unsqueeze) X(expand) \
+    X(view) X(reshape) X(flatten) \
+    X(fill_) X(copy_) X(add_) X(sub_) X(mul_) X(div_) \
+    X(gelu) X(clamp) \
+    X(sum) X(mean) X(prod) X(min) X(max) X(var) X(std) X(logsumexp) \
+    X(argmin) X(argmax) X(cumsum) X(softmax) X(log_softmax) \
+    X(any) X(all) X(equal) X(allclose) \
+    X(matmul) X(cat) X(stack) X(flip) X(tril) X(triu) \
+    X(index_select) X(gather) X(scatter_add) X(masked_select) X(nonzero) X(find_nonzero) X(one_hot) \
+    X(sort) X(topk) \
+    X(linear) X(layer_norm) X(cross_entropy) X(row_cross_entropy) X(mse_loss) \
+    X(sgd_step) X(adam_step)
+// clang-format on
+
+#define DECLARE_OP(name) extern const neap_op name##_op;
+#define DECLARE_FORMULA_OP(ID, name, arity) DECLARE_OP(name)
+OTHER_OPS(DECLARE_OP)
+ALL_FORMULAS(DECLARE_FORMULA_OP)
+
+#endif

@@ -1,0 +1,74 @@
+/* The optimizers' updates. Each is one op over all parameters, so a step happens whole or not at all. */
+#include "runtime/ops/rules.h"
+
+/* Parameters, gradients, and each kind of state. */
+static int list_count(const op_call *call) {
+    return call->op == &adam_step_op ? 4 : 2 + (call->attrs->sgd.momentum != 0);
+}
+
+static int list_length(const op_call *call) {
+    return (call->input_count - STEP_INPUT_LISTS) / list_count(call);
+}
+
+static bool step_writes(const op_call *call, int input) {
+    if (input < STEP_INPUT_LISTS)
+        return input == STEP_INPUT_COUNTER;
+    return (input - STEP_INPUT_LISTS) / list_length(call) != 1;
+}
+
+static neap_status check_lists(const op_call *call) {
+    const int length = list_length(call), listed = call->input_count - STEP_INPUT_LISTS;
+    if (listed % list_count(call) != 0)
+        return invalid("needs %d lists of one length, got %d tensors in all", list_count(call), listed);
+    for (int i = 0; i < listed; i++) {
+        const neap_layout *own = input_layout(call, STEP_INPUT_LISTS + i);
+        const neap_layout *param = input_layout(call, STEP_INPUT_LISTS + i % length);
+        const char *what = i < length ? "a parameter" : i < 2 * length ? "a gradient" : "a state";
+        TRY(require_float(own, what));
+        if (!same_shape(own, param))
+            return invalid("parameter %d has shape %s, but %s of shape %s", i % length + 1,
+                           shape_text(param).text, what, shape_text(own).text);
+    }
+    return NEAP_OK;
+}
+
+static neap_status step_infer(const op_call *call, op_plan *plan UNUSED) {
+    const neap_tensor *rate = call->inputs[STEP_INPUT_RATE];
+    const neap_layout *counter = input_layout(call, STEP_INPUT_COUNTER);
+    if (rate->layout.rank != 0)
+        return invalid("'lr' must be a number or a scalar, got shape %s", shape_text(&rate->layout).text);
+    if (rate->weak && !(number_as_real(tensor_first(rate)) >= 0))
+        return invalid("'lr' cannot be negative, got %s", value_text(tensor_first(rate)).text);
+    if (counter->rank != 0 || counter->dtype != NEAP_INT64)
+        return invalid("'step' must be an int64 scalar, got %s of shape %s", neap_dtype_name(counter->dtype),
+                       shape_text(counter).text);
+    return check_lists(call);
+}
+
+#define STEP_PARAMS OPERAND_PARAM("lr"), TENSOR_PARAM("step"), TENSORS_PARAM("params"), TENSORS_PARAM("grads")
+
+/* `velocities` is empty when the momentum is 0. */
+const neap_op sgd_step_op = {.name = "sgd_step",
+                             .params = PARAMS(STEP_PARAMS, TENSORS_PARAM("velocities"),
+                                              PARAM("momentum", REAL, sgd.momentum, OPTIONAL),
+                                              PARAM("weight_decay", REAL, sgd.weight_decay, OPTIONAL),
+                                              PARAM("nesterov", FLAG, sgd.nesterov, OPTIONAL)),
+                             .infer = step_infer,
+                             .kernel = KERNEL_SGD_STEP,
+                             .writes = step_writes,
+                             .effect = NEAP_WRITES,
+                             .group = GROUP_OPTIM};
+
+const neap_op adam_step_op = {.name = "adam_step",
+                              .params = PARAMS(STEP_PARAMS, TENSORS_PARAM("averages"),
+                                               TENSORS_PARAM("square_averages"),
+                                               PARAM("beta1", REAL, adam.beta1, DEFAULT_REAL(0.9)),
+                                               PARAM("beta2", REAL, adam.beta2, DEFAULT_REAL(0.999)),
+                                               PARAM("eps", REAL, adam.eps, DEFAULT_REAL(1e-8)),
+                                               PARAM("weight_decay", REAL, adam.weight_decay, OPTIONAL),
+                                               PARAM("decoupled", FLAG, adam.decoupled, OPTIONAL)),
+                              .infer = step_infer,
+                              .kernel = KERNEL_ADAM_STEP,
+                              .writes = step_writes,
+                              .effect = NEAP_WRITES,
+                              .group = GROUP_OPTIM};

@@ -1,0 +1,44 @@
+-- Trains a small MLP to tell ten kinds of clothing apart.
+-- Usage: neap fashion_mnist.lua [FOLDER]    (by default, where Debian's dataset-fashion-mnist puts the files)
+local neap = require "neap"
+local nn, optim = neap.nn, neap.optim
+
+local FOLDER = arg[1] or "/usr/share/datasets/fashion-mnist"
+local EPOCHS, BATCH_SIZE, LEARNING_RATE = 6, 64, 2e-3
+
+---@param part "train"|"t10k"
+---@return neap.Tensor images, neap.Tensor labels
+local function load(part)
+  local images = neap.io.read_idx(("%s/%s-images-idx3-ubyte.gz"):format(FOLDER, part))
+  local labels = neap.io.read_idx(("%s/%s-labels-idx1-ubyte.gz"):format(FOLDER, part))
+  return images:flatten(2), labels + 1 -- labels start at 1, like every position
+end
+
+local images, labels = load "train"
+local test_images, test_labels = load "t10k"
+
+neap.seed(1)
+local model = nn.Sequential { nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 10) }
+local params = model:parameters()
+local opt = optim.Adam(params)
+print(model)
+print(("training on the CPU (%s, %d threads)"):format(neap.cpu(), neap.threads()))
+io.stdout:flush()
+
+local steps_per_epoch, step = math.ceil(#images / BATCH_SIZE), 0
+for epoch = 1, EPOCHS do
+  local bar = neap.progress(steps_per_epoch, ("epoch %d/%d"):format(epoch, EPOCHS))
+  local total_loss, batches = 0, 0
+  for x, y in neap.batches({ images, labels }, { size = BATCH_SIZE, shuffle = true }) do
+    local grads, loss = neap.grad(params, function()
+      return nn.cross_entropy(model(x / 255), y)
+    end)
+    opt.lr = LEARNING_RATE * (1 - step / (EPOCHS * steps_per_epoch))
+    opt:step(grads)
+    step, total_loss, batches = step + 1, total_loss + loss:item(), batches + 1
+    bar:step(("loss %.4f"):format(total_loss / batches))
+  end
+end
+
+local correct = model(test_images / 255):argmax(2):eq(test_labels):sum():item()
+print(("test accuracy: %.4f"):format(correct / #test_labels))

@@ -1,0 +1,86 @@
+-- Checks of the library's arguments. Errors carry the user's line, like those of the ops.
+local core = require "neap.core"
+
+local check = {}
+
+---@param format string
+---@param ... any
+function check.fail(format, ...)
+  core.raise(format:format(...))
+end
+
+---@param ok any
+---@param name string  the call
+---@param what string  the argument
+---@param wanted string
+---@param value any
+function check.that(ok, name, what, wanted, value)
+  if not ok then check.fail("%s: %s must be %s, got %s", name, what, wanted, core.describe(value)) end
+end
+
+---@param value any
+---@param least integer
+---@param name string
+---@param what string
+function check.count(value, least, name, what)
+  local ok = type(value) == "number" and value >= least and value % 1 == 0
+  if not ok then check.that(false, name, what, "a whole number from " .. least, value) end
+end
+
+---@param value any
+---@param name string
+---@param what string
+function check.callable(value, name, what)
+  local meta = type(value) == "table" and getmetatable(value)
+  check.that(type(value) == "function" or type(meta) == "table" and meta.__call, name, what, "a function", value)
+end
+
+---@param t table
+---@return any[] keys  numbers in order, then strings in order
+function check.sorted_keys(t)
+  local keys = {}
+  for key in pairs(t) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys, function(a, b)
+    if type(a) ~= type(b) then return type(a) < type(b) end
+    if type(a) == "number" then return a < b end
+    return tostring(a) < tostring(b)
+  end)
+  return keys
+end
+
+--- Fills in the defaults. An option must be one of them, and of its default's type.
+---@generic T: table
+---@param given table?
+---@param defaults T
+---@param name string
+---@return T
+function check.options(given, defaults, name)
+  check.that(given == nil or type(given) == "table", name, "the options", "a table", given)
+  local options = {}
+  for key, default in pairs(defaults) do
+    options[key] = default
+  end
+  for key, value in pairs(given or {}) do
+    if defaults[key] == nil then
+      local known = table.concat(check.sorted_keys(defaults), ", ")
+      check.fail("%s: unknown option %s (the options are: %s)", name, core.describe(key), known)
+    end
+    check.that(type(value) == type(defaults[key]), name, "'" .. key .. "'", "a " .. type(defaults[key]), value)
+    options[key] = value
+  end
+  return options
+end
+
+---@param t neap.Tensor
+---@return string
+function check.shape_text(t)
+  local sizes = {}
+  for i, size in ipairs(t:shape()) do
+    sizes[i] = ("%d"):format(size)
+  end
+  return "{" .. table.concat(sizes, ", ") .. "}"
+end
+
+return check

@@ -1,0 +1,39 @@
+-- The module: the ops of the runtime, and the library on top of them.
+local core = require "neap.core"
+local ops = require "neap.ops"
+
+---@class neap: neap.TensorOps
+local neap = {
+  version = core.version,
+  tensor = core.tensor,
+  is_tensor = core.is_tensor,
+  seed = core.seed,
+  random_state = core.random_state,
+  set_random_state = core.set_random_state,
+  scope = core.scope,
+  memory = core.memory,
+  set_memory_limit = core.set_memory_limit,
+  trim_memory = core.trim_memory,
+  threads = core.threads,
+  set_threads = core.set_threads,
+  cpu = core.cpu,
+  now = core.now,
+  ops = core.ops,
+  io = { read_idx = core.read_idx },
+}
+
+for _, functions in ipairs { ops.tensor, require "neap.tensor" } do
+  for name, call in pairs(functions) do
+    neap[name] = call
+  end
+end
+
+local gradients = require "neap.grad"
+neap.grad = gradients.grad
+neap.custom_op = gradients.custom_op
+neap.batches = require "neap.batches"
+neap.progress = require "neap.progress"
+neap.nn = require "neap.nn"
+neap.optim = require "neap.optim"
+
+return neap

@@ -1,0 +1,191 @@
+-- nn.Module: a table whose tensors are its parameters.
+local check = require "neap.check"
+local core = require "neap.core"
+local state = require "neap.state"
+
+--- A module owns every tensor and module in its fields, and in plain tables there, except under a name that
+--- starts with an underscore. Calling a class makes a module, and calling a module runs `forward`.
+---@class neap.Module
+---@field training boolean
+---@field name string  of its class
+---@field package _buffers table<string, boolean>?
+---@field [any] any
+---@overload fun(...: any): any
+local Module = { name = "Module", training = true }
+
+---@param value any
+---@return boolean
+local function is_module(value)
+  local meta = type(value) == "table" and getmetatable(value)
+  return type(meta) == "table" and rawget(meta, "is_module") == true
+end
+
+--- Array items are numbered from 0, as PyTorch's checkpoints have them.
+---@param key any
+---@return string?
+local function field_name(key)
+  if type(key) == "number" then return tostring(key - 1) end
+  return type(key) == "string" and key:sub(1, 1) ~= "_" and key or nil
+end
+
+--- Calls `visit(value, name, holder, key)` for each tensor and module within `holder`, in order of name.
+---@param holder table
+---@param visit fun(value: any, name: string, holder: table, key: any)
+---@param prefix string?
+---@param enclosing table<table, boolean>?  so that a reference back to an owner is not followed
+local function walk(holder, visit, prefix, enclosing)
+  prefix, enclosing = prefix or "", enclosing or {}
+  enclosing[holder] = true
+  for _, key in ipairs(check.sorted_keys(holder)) do
+    local value, name = holder[key], field_name(key)
+    if name and not enclosing[value] then
+      if core.is_tensor(value) or is_module(value) then visit(value, prefix .. name, holder, key) end
+      if is_module(value) or type(value) == "table" and not getmetatable(value) then
+        walk(value, visit, prefix .. name .. ".", enclosing)
+      end
+    end
+  end
+  enclosing[holder] = nil
+end
+
+---@param module neap.Module
+---@param visit fun(t: neap.Tensor, name: string, holder: table, key: any)
+local function walk_tensors(module, visit)
+  walk(module, function(value, ...)
+    if core.is_tensor(value) then visit(value, ...) end
+  end)
+end
+
+---@param module neap.Module
+---@return table<string, neap.Tensor>
+local function live_state(module)
+  local live = {}
+  walk_tensors(module, function(t, name)
+    live[name] = t
+  end)
+  return live
+end
+
+---@param module neap.Module
+---@return string
+local function outline(module)
+  local lines, count = {}, 0
+  for _, t in pairs(module:parameters()) do
+    count = count + t:numel()
+  end
+  lines[1] = ("%s (%d parameters)"):format(module:describe(), count)
+  walk(module, function(value, name)
+    if is_module(value) then lines[#lines + 1] = ("  %s: %s"):format(name, value:describe()) end
+  end)
+  return table.concat(lines, "\n")
+end
+
+local function call_forward(module, ...)
+  return module:forward(...)
+end
+
+--- Makes `class` construct modules when it is called.
+---@param class any
+---@param parent neap.Module?
+---@return any
+local function as_class(class, parent)
+  local instances = { __index = class, __call = call_forward, __tostring = outline, is_module = true }
+  return setmetatable(class, {
+    __index = parent,
+    __call = function(_, ...)
+      local module = setmetatable({}, instances)
+      module:init(...)
+      return module
+    end,
+  })
+end
+
+--- A new class, on which to define `init` and `forward`.
+---@param name string?
+---@return any
+function Module:extend(name)
+  check.that(type(self) == "table", "extend", "self", "a class (write Module:extend)", self)
+  check.that(name == nil or type(name) == "string", "extend", "'name'", "a string", name)
+  return as_class({ name = name }, self)
+end
+
+--- Gets the constructor's arguments.
+---@param ... any
+function Module:init(...) end -- luacheck: ignore 212
+
+---@param ... any
+---@return any
+function Module:forward(...) -- luacheck: ignore 212
+  check.fail("%s: the class has no forward method", self.name)
+end
+
+--- One line about the module, for printing.
+---@return string
+function Module:describe()
+  return self.name
+end
+
+--- Stores a tensor that is part of the state, but is not trained.
+---@param name string
+---@param t neap.Tensor
+function Module:buffer(name, t)
+  check.that(type(name) == "string", "buffer", "'name'", "a string", name)
+  check.that(core.is_tensor(t), "buffer", "'t'", "a tensor", t)
+  self._buffers = self._buffers or {}
+  self._buffers[name], self[name] = true, t
+end
+
+--- The float tensors that are not buffers, by name. One that is in two places is under its first name.
+---@return table<string, neap.Tensor>
+function Module:parameters()
+  local params, seen = {}, {}
+  walk_tensors(self, function(t, name, holder, key)
+    local is_buffer = holder._buffers and holder._buffers[key]
+    if not (is_buffer or seen[t]) and t:dtype():find "float" then params[name], seen[t] = t, true end
+  end)
+  return params
+end
+
+--- A copy of every tensor, by name.
+---@return table<string, neap.Tensor>
+function Module:state()
+  return state.snapshot(live_state(self))
+end
+
+--- Copies values in. The names and shapes must be exactly those of `state()`.
+---@param saved table<string, neap.Tensor>
+---@return self
+function Module:load_state(saved)
+  state.restore(live_state(self), saved)
+  return self
+end
+
+---@param training boolean?  default true
+---@return self
+function Module:train(training)
+  self.training = training ~= false
+  walk(self, function(value)
+    if is_module(value) then value.training = self.training end
+  end)
+  return self
+end
+
+---@return self
+function Module:eval()
+  return self:train(false)
+end
+
+---@param device neap.Device
+---@return self
+function Module:to(device)
+  local moved = {}
+  walk_tensors(self, function(t, _, holder, key)
+    moved[t] = moved[t] or t:to(device)
+    holder[key] = moved[t]
+  end)
+  return self
+end
+
+as_class(Module)
+
+return Module

@@ -1,0 +1,158 @@
+-- Optimizers. Their options and their arithmetic are PyTorch's; the update itself is one op of the runtime.
+local check = require "neap.check"
+local core = require "neap.core"
+local ops = require "neap.ops"
+local state = require "neap.state"
+local tree = require "neap.tree"
+
+---@class neap.Optimizer
+---@field lr number  may be changed between steps
+---@field package name string
+---@field package params neap.Tensor[]  each distinct tensor once
+---@field package paths any[][]  the keys that lead to each
+---@field package moments table<string, neap.Tensor[]>  by kind, a tensor for each parameter
+---@field package steps neap.Tensor
+---@field package update fun(self: neap.Optimizer, grads: neap.Tensor[])
+local Optimizer = {}
+Optimizer.__index = Optimizer
+
+--- Sorted by name, so that a shared tensor always goes by the same one.
+---@param root neap.Tree
+---@param name string
+---@return neap.Tensor[] params, any[][] paths
+local function distinct_params(root, name)
+  local found = {}
+  tree.map(root, function(t, path)
+    local path_name = tree.path_name(path)
+    if found[path_name] then check.fail("%s: two parameters are both named '%s'", name, path_name) end
+    if not t:dtype():find "float" then
+      check.fail("%s: parameter '%s' must have a float dtype, got %s", name, path_name, t:dtype())
+    end
+    found[path_name] = { tensor = t, path = { unpack(path) } }
+  end, name)
+  local params, paths, seen = {}, {}, {}
+  for _, path_name in ipairs(check.sorted_keys(found)) do
+    local t = found[path_name].tensor
+    if not seen[t] then params[#params + 1], paths[#paths + 1], seen[t] = t, found[path_name].path, true end
+  end
+  if #params == 0 then check.fail("%s: there are no parameters", name) end
+  return params, paths
+end
+
+--- Halves get float32 moments, since squared gradients would underflow. All state is kept, so that it
+--- outlives a scope around the constructor.
+---@param name string
+---@param root neap.Tree
+---@param options table
+---@param moment_kinds string[]
+---@param update fun(self: neap.Optimizer, grads: neap.Tensor[])
+---@return neap.Optimizer
+local function new_optimizer(name, root, options, moment_kinds, update)
+  for key, value in pairs(options) do
+    check.that(type(value) ~= "number" or value >= 0, name, "'" .. key .. "'", "0 or more", value)
+  end
+  local self = setmetatable({ name = name, lr = options.lr, update = update }, Optimizer)
+  self.params, self.paths = distinct_params(root, name)
+  self.steps, self.moments = ops.tensor.zeros({}, { dtype = "int64" }):keep(), {}
+  for _, kind in ipairs(moment_kinds) do
+    self.moments[kind] = {}
+    for i, param in ipairs(self.params) do
+      self.moments[kind][i] = param:zeros_like({ dtype = param:dtype() == "float64" and "float64" or "float32" }):keep()
+    end
+  end
+  return self
+end
+
+--- Updates the parameters in place.
+---@param grads neap.Tree  in the structure of the parameters
+function Optimizer:step(grads)
+  local list = {}
+  for i, path in ipairs(self.paths) do
+    local grad = tree.follow(grads, path)
+    if not core.is_tensor(grad) then
+      check.that(false, self.name, ("the gradient of '%s'"):format(tree.path_name(path)), "a tensor", grad)
+    end
+    list[i] = grad
+  end
+  self:update(list)
+end
+
+---@param self neap.Optimizer
+---@return table<string, neap.Tensor>
+local function live_state(self)
+  local live = { step = self.steps }
+  for kind, tensors in pairs(self.moments) do
+    for i, t in ipairs(tensors) do
+      live[tree.path_name { kind, unpack(self.paths[i]) }] = t
+    end
+  end
+  return live
+end
+
+--- A copy of the step count, the learning rate and the moments, as a flat table of tensors.
+---@return table<string, neap.Tensor>
+function Optimizer:state()
+  local saved = state.snapshot(live_state(self))
+  saved.lr = core.tensor(self.lr, { dtype = "float64" })
+  return saved
+end
+
+---@param saved table<string, neap.Tensor>
+function Optimizer:load_state(saved)
+  local live = live_state(self)
+  live.lr = core.tensor(0, { dtype = "float64" })
+  state.restore(live, saved)
+  self.lr = live.lr:item()
+end
+
+local optim = {}
+
+---@param params neap.Tree
+---@param options { lr: number?, momentum: number?, nesterov: boolean?, weight_decay: number? }?
+---@return neap.Optimizer
+function optim.SGD(params, options)
+  local o = check.options(options, { lr = 1e-3, momentum = 0, nesterov = false, weight_decay = 0 }, "SGD")
+  if o.nesterov and o.momentum == 0 then check.fail "SGD: 'nesterov' needs a 'momentum' above 0" end
+  return new_optimizer("SGD", params, o, o.momentum ~= 0 and { "momentum_buffer" } or {}, function(self, grads)
+    local velocities = self.moments.momentum_buffer or {}
+    ops.optim.sgd_step(self.lr, self.steps, self.params, grads, velocities, o.momentum, o.weight_decay, o.nesterov)
+  end)
+end
+
+---@alias neap.AdamOptions { lr: number?, betas: number[]?, eps: number?, weight_decay: number? }
+
+---@param name string
+---@param params neap.Tree
+---@param options neap.AdamOptions?
+---@param decoupled boolean
+---@return neap.Optimizer
+local function adam(name, params, options, decoupled)
+  local defaults = { lr = 1e-3, betas = { 0.9, 0.999 }, eps = 1e-8, weight_decay = decoupled and 1e-2 or 0 }
+  local o = check.options(options, defaults, name)
+  for i = 1, 2 do
+    local beta = o.betas[i]
+    check.that(type(beta) == "number" and beta >= 0 and beta < 1, name, "beta " .. i, "in [0, 1)", beta)
+  end
+  local beta1, beta2, step = o.betas[1], o.betas[2], ops.optim.adam_step
+  return new_optimizer(name, params, o, { "exp_avg", "exp_avg_sq" }, function(self, grads)
+    local first, second = self.moments.exp_avg, self.moments.exp_avg_sq
+    step(self.lr, self.steps, self.params, grads, first, second, beta1, beta2, o.eps, o.weight_decay, decoupled)
+  end)
+end
+
+---@param params neap.Tree
+---@param options neap.AdamOptions?
+---@return neap.Optimizer
+function optim.Adam(params, options)
+  return adam("Adam", params, options, false)
+end
+
+--- Adam whose weight decay shrinks the parameters directly, instead of adding to the gradient.
+---@param params neap.Tree
+---@param options neap.AdamOptions?
+---@return neap.Optimizer
+function optim.AdamW(params, options)
+  return adam("AdamW", params, options, true)
+end
+
+return optim

@@ -1,0 +1,60 @@
+-- Nested tables of tensors, which is how parameters and gradients are passed around.
+local check = require "neap.check"
+local core = require "neap.core"
+
+local is_tensor = core.is_tensor
+local MAX_DEPTH = 64
+
+local tree = {}
+
+---@alias neap.Tree neap.Tensor|table<any, any>
+
+--- The same structure, with `change(tensor, path)` in place of each tensor. `path` lists the keys that lead
+--- to it, and is reused.
+---@param root neap.Tree
+---@param change fun(t: neap.Tensor, path: any[]): any
+---@param name string  the call, for errors
+---@param path any[]?
+---@return any
+function tree.map(root, change, name, path)
+  path = path or {}
+  if is_tensor(root) then return change(root, path) end
+  local depth = #path + 1
+  if type(root) ~= "table" then
+    local message = "%s: %s is %s, but only tensors and tables of them are allowed (for a module, pass parameters())"
+    check.fail(message, name, depth > 1 and "'" .. tree.path_name(path) .. "'" or "the argument", core.describe(root))
+  elseif depth > MAX_DEPTH then
+    check.fail("%s: tables are nested more than %d deep, or one contains itself", name, MAX_DEPTH)
+  end
+  local mapped = {}
+  for key, child in pairs(root) do
+    path[depth] = key
+    mapped[key] = tree.map(child, change, name, path)
+  end
+  path[depth] = nil
+  return mapped
+end
+
+---@param path any[]
+---@return string
+function tree.path_name(path)
+  local parts = {}
+  for i, key in ipairs(path) do
+    parts[i] = tostring(key)
+  end
+  return table.concat(parts, ".")
+end
+
+--- What lies at the end of a path, or nil.
+---@param root any
+---@param path any[]
+---@return any
+function tree.follow(root, path)
+  for i = 1, #path do
+    if type(root) ~= "table" then return nil end
+    root = root[path[i]]
+  end
+  return root
+end
+
+return tree
