@@ -77,8 +77,8 @@ format:
 
 bench:
 	@tools/need.sh $(BENCH_PACKAGES)
-	@$(MAKE) -s $(BUILD)/bin/neap $(BUILD)/bin/bench-worker
-	@scripts/bench/run.sh $(BUILD) $(ARGS)
+	@$(MAKE) -s $(BUILD)/bin/neap $(BUILD)/bin/bench-runner
+	@scripts/bench/run.sh $(BUILD) "$(ONLY)"
 
 clean:
 	rm -rf $(BUILD)
@@ -121,7 +121,7 @@ $(BUILD)/lib/libneap.a: $(RUNTIME)
 	objcopy --localize-hidden $(BUILD)/obj/neap.o
 	$(AR) rcs $@ $(BUILD)/obj/neap.o
 
-$(BUILD)/bin/bench-worker: $(call objects,$(wildcard scripts/bench/*.c)) $(BUILD)/lib/libneap.a
+$(BUILD)/bin/bench-runner: $(call objects,$(wildcard scripts/bench/*.c)) $(BUILD)/lib/libneap.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBS) -o $@
 
