@@ -22,7 +22,7 @@ LIBS := -lsleef -lz -lm -pthread
 
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iruntime/include -Wall -Wextra $(WERROR)
 # Contraction is off so that a formula gives the same bits wherever it is inlined.
-CODE := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-strict-aliasing -ffp-contract=off -fno-math-errno -pthread
+CODE := -fPIC -fvisibility=hidden -fno-plt -fno-semantic-interposition -fno-strict-aliasing -ffp-contract=off -fno-math-errno -pthread
 ifdef SANITIZE
 CODE += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif

@@ -88,7 +88,12 @@ void handle_free(handle *h);
 void handle_move(handle *h, scope *to);
 /* These raise, under `name`, for what is not a tensor or has been freed. */
 handle *check_handle(lua_State *L, int index, const char *name);
-neap_tensor *handle_tensor(lua_State *L, const handle *h, const char *name);
+
+static inline neap_tensor *handle_tensor(lua_State *L, const handle *h, const char *name) {
+    if (!h->tensor)
+        raise_error(L, "%s: the tensor has been freed, by free or at the end of its scope", name);
+    return h->tensor;
+}
 
 static inline neap_tensor *check_tensor(lua_State *L, int index, const char *name) {
     return handle_tensor(L, check_handle(L, index, name), name);

@@ -1,7 +1,8 @@
 /* The userdata that holds a tensor. */
 #include "bindings/binding.h"
 
-enum { HANDLE_DEBT = 128, DEBT_DUE = 16 << 10 };
+/* A tensor's header counts with its elements. */
+enum { HEADER_BYTES = 320, DEBT_DUE = 16 << 10 };
 
 handle *handle_push(lua_State *L, state *S) {
     /* Before the new tensor is made, so that it can reuse what this frees. */
@@ -33,7 +34,7 @@ void handle_move(handle *h, scope *to) {
 void handle_adopt(state *S, handle *h, neap_tensor *tensor) {
     h->tensor = tensor;
     handle_move(h, S->scope);
-    S->debt += HANDLE_DEBT + (double)neap_owned_bytes(tensor) * S->debt_per_byte;
+    S->debt += (double)(HEADER_BYTES + neap_owned_bytes(tensor)) * S->debt_per_byte;
 }
 
 void handle_free(handle *h) {
@@ -49,18 +50,16 @@ handle *check_handle(lua_State *L, int index, const char *name) {
     return h;
 }
 
-neap_tensor *handle_tensor(lua_State *L, const handle *h, const char *name) {
-    if (!h->tensor)
-        raise_error(L, "%s: the tensor has been freed, by free or at the end of its scope", name);
-    return h->tensor;
-}
-
 static int is_tensor(lua_State *L) {
     lua_pushboolean(L, handle_at(L, 1) != NULL);
     return 1;
 }
 
-/* Also the finalizer. */
+/* Scripts cannot reach the metatable, so only Lua calls this, and only with a tensor. */
+static int finalize(lua_State *L) {
+    handle_free(lua_touserdata(L, 1));
+    return 0;
+}
 static int free_tensor(lua_State *L) {
     handle_free(check_handle(L, 1, "free"));
     return 0;
@@ -74,4 +73,4 @@ static int keep(lua_State *L) {
 }
 
 const luaL_Reg handle_functions[] = {
-    {"is_tensor", is_tensor}, {"free", free_tensor}, {"keep", keep}, {NULL, NULL}};
+    {"is_tensor", is_tensor}, {"free", free_tensor}, {"keep", keep}, {"finalize", finalize}, {NULL, NULL}};

@@ -16,6 +16,7 @@ typedef struct arguments {
     neap_value values[NEAP_MAX_PARAMS];
     int places[NEAP_MAX_PARAMS]; /* on the Lua stack */
     bool ran_lua;                /* so tensors read so far may be gone */
+    bool pushed;                 /* values above the results */
     int64_t integers[NEAP_MAX_PARAMS][NEAP_MAX_RANK];
     int tensors_used;
     neap_tensor *tensors[STACK_TENSORS];
@@ -59,13 +60,9 @@ static bool read_table(lua_State *L, const bound_op *op, int i, arguments *args)
 }
 
 /* The runtime judges whether a value suits its parameter; this only refuses what it cannot be told about. */
-static void read_argument(lua_State *L, const bound_op *op, int i, arguments *args) {
+static __attribute__((noinline)) void read_other_argument(lua_State *L, const bound_op *op, int i,
+                                                          arguments *args) {
     const int place = args->places[i];
-    const handle *h = handle_at(L, place);
-    if (h) {
-        args->values[i] = neap_arg(handle_tensor(L, h, op->info.name));
-        return;
-    }
     const int type = lua_type(L, place);
     args->ran_lua |= type == LUA_TTABLE || type == LUA_TCDATA;
     if (type == LUA_TNIL)
@@ -78,6 +75,16 @@ static void read_argument(lua_State *L, const bound_op *op, int i, arguments *ar
                     type == LUA_TTABLE && op->info.params[i].kind <= NEAP_PARAM_OPERAND
                         ? " (neap.tensor makes a tensor of it)"
                         : "");
+}
+
+static void read_argument(lua_State *L, const bound_op *op, int i, arguments *args) {
+    const handle *h = handle_at(L, args->places[i]);
+    if (h) {
+        args->values[i].kind = NEAP_TENSOR;
+        args->values[i].as.tensor = handle_tensor(L, h, op->info.name);
+    } else {
+        read_other_argument(L, op, i, args);
+    }
 }
 
 static void refresh_tensors(lua_State *L, const bound_op *op, arguments *args) {
@@ -121,6 +128,7 @@ static void read_arguments(lua_State *L, const bound_op *op, int given, argument
         else
             args->values[i] = neap_none();
     }
+    args->pushed = args->ran_lua || options;
 }
 
 static neap_status apply(lua_State *L, const bound_op *op, arguments *args, neap_tensor **results) {
@@ -160,7 +168,8 @@ static int call_op(lua_State *L) {
     }
     for (int i = 0; i < handle_count; i++)
         handle_adopt(op->S, handles[i], results[i]);
-    lua_settop(L, given + handle_count);
+    if (args.pushed)
+        lua_settop(L, given + handle_count);
     return handle_count;
 }
 

@@ -85,8 +85,9 @@ static void cut_into_blocks(matmul_job *job, int64_t tasks) {
     for (int64_t down = 1; down <= tasks; down++) {
         int64_t block_rows = round_up(ceil_div(rows, down), job->loops->tile_rows / 3);
         int64_t block_cols = round_up(ceil_div(cols, tasks / down), job->loops->tile_cols / 2);
-        /* Packing a column of b costs about as much as 8 rows of the product. */
-        double cost = ((double)block_rows + 8) * ((double)block_cols + 4);
+        /* Packing a column of b costs about as much as 8 rows of the product. A cut between columns costs far
+         * more than its packing, because each core prefetches parts of c that the other is writing. */
+        double cost = ((double)block_rows + 8) * ((double)block_cols + 96);
         if (down == 1 || cost < best) {
             best = cost;
             job->block_rows = block_rows;

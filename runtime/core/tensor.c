@@ -55,6 +55,9 @@ static neap_tensor *header_take(neap_context *context) {
     if (header) {
         list->first = header->layout.data;
         list->count--;
+        /* The collector freed the next one thousands of tensors ago, so it has left the nearest cache. */
+        for (size_t offset = 0; offset < sizeof *header; offset += 64)
+            __builtin_prefetch((char *)list->first + offset, 1);
     } else if (!(header = heap_alloc(1, sizeof *header))) {
         return NULL;
     }

@@ -134,7 +134,7 @@ static neap_status bind_plain(const op_param *param, neap_value arg, void *field
     return NEAP_OK;
 }
 
-static neap_status bind(binding *bound, const op_param *param, neap_value arg) {
+static __attribute__((noinline)) neap_status bind(binding *bound, const op_param *param, neap_value arg) {
     void *field = (char *)&bound->attrs + param->offset;
     if (arg.kind == NEAP_NONE && (arg = param->fallback).kind == NEAP_NONE)
         return bind_absent(bound, param, field);
@@ -173,8 +173,14 @@ static neap_status bind_and_run(binding *bound, const neap_op *op, const neap_va
         !(bound->inputs = builder_list(&bound->temporaries, NULL, (int)listed + NEAP_MAX_PARAMS)))
         return NEAP_NO_MEMORY;
     int i = 0;
-    for (; op->params[i].name; i++)
-        TRY(bind(bound, &op->params[i], i < count ? args[i] : neap_none()));
+    for (const op_param *param = op->params; param->name; param++, i++) {
+        /* The usual case, without the call. */
+        if (i < count && args[i].kind == NEAP_TENSOR && args[i].as.tensor &&
+            param->kind <= NEAP_PARAM_OPERAND)
+            bind_input(bound, args[i].as.tensor);
+        else
+            TRY(bind(bound, param, i < count ? args[i] : neap_none()));
+    }
     if (count > i)
         return invalid("takes at most %d arguments, got %d", i, count);
     return op_run(
@@ -190,9 +196,10 @@ neap_status neap_apply(neap_context *context, const neap_op *op, const neap_valu
     builder_start(&bound.temporaries, context);
     bound.inputs = inputs;
     bound.input_count = 0;
-    bound.attrs = (op_attrs){0};
+    bound.attrs = no_attrs;
     neap_status status = bind_and_run(&bound, op, args, count, out);
-    builder_finish(&bound.temporaries, NULL, NULL);
+    if (bound.temporaries.count > 0 || bound.temporaries.list)
+        builder_finish(&bound.temporaries, NULL, NULL);
     return error_in(op->name, status);
 }
 

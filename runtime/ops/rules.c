@@ -63,7 +63,20 @@ neap_status infer_elementwise(const op_call *call, neap_dtype dtype, op_plan *pl
     return NEAP_OK;
 }
 
+/* Two tensors of one dtype and shape have nothing to promote or broadcast. */
+static bool infer_alike(const op_call *call, op_plan *plan) {
+    const neap_tensor *first = call->inputs[0], *last = call->inputs[call->input_count - 1];
+    if (call->input_count > 2 || first->weak || last->weak || first->layout.dtype != last->layout.dtype ||
+        !same_shape(&first->layout, &last->layout))
+        return false;
+    plan->outputs[0].dtype = plan->operand_dtype = first->layout.dtype;
+    shape_assign(&plan->outputs[0], first->layout.shape, first->layout.rank);
+    return true;
+}
+
 neap_status infer_promoted(const op_call *call, op_plan *plan) {
+    if (infer_alike(call, plan))
+        return NEAP_OK;
     return infer_elementwise(call, promote_inputs(call, 0), plan);
 }
 

@@ -4,8 +4,8 @@
 
 #include <stdint.h>
 
-/* The seconds that `threads` threads need for an amount of one kind of work: "flops" (float32 multiply-adds in
- * registers), "read" or "copy" (bytes, the same ones again and again as in the benchmark). */
+/* The seconds that `threads` threads need for an amount of one kind of work: "flops" (float32 multiply-adds
+ * in registers), "read" or "copy" (bytes, the same ones again and again as in the benchmark). */
 double measure_limit(const char *kind, int64_t amount, int threads);
 
 #endif

@@ -21,7 +21,8 @@ static void must(neap_status status) {
     }
 }
 
-#define CALL(name, ...) call(name, (neap_value[]){__VA_ARGS__}, sizeof((neap_value[]){__VA_ARGS__}) / sizeof(neap_value))
+#define CALL(name, ...) \
+    call(name, (neap_value[]){__VA_ARGS__}, sizeof((neap_value[]){__VA_ARGS__}) / sizeof(neap_value))
 
 static neap_tensor *call(const char *name, const neap_value *values, int count) {
     neap_tensor *result = NULL;
@@ -44,8 +45,8 @@ static neap_tensor *adam_step(void) {
     replace(&x, CALL("cross_entropy", neap_arg(x), neap_arg(labels)));
     must(neap_tape_gradients(tape, x, grads));
     neap_tape_free(tape);
-    CALL("adam_step", neap_real(1e-5), neap_arg(steps), neap_tensors(params, PARAMS), neap_tensors(grads, PARAMS),
-         neap_tensors(averages, PARAMS), neap_tensors(squares, PARAMS));
+    CALL("adam_step", neap_real(1e-5), neap_arg(steps), neap_tensors(params, PARAMS),
+         neap_tensors(grads, PARAMS), neap_tensors(averages, PARAMS), neap_tensors(squares, PARAMS));
     for (int i = 0; i < PARAMS; i++)
         neap_release(grads[i]);
     return x;

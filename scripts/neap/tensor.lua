@@ -47,7 +47,7 @@ end
 
 meta.__le = meta.__lt
 meta.__len = core.length
-meta.__gc = core.free
+meta.__gc = core.finalize
 meta.__tostring = require "neap.format"
 meta.__index, meta.__newindex = access(methods)
 -- The accessors trust that they are given a tensor, so scripts must not be able to call them otherwise.

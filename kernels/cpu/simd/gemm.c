@@ -18,6 +18,12 @@ extern const convert_loops SIMD_TABLE(convert);
 #define TILE_COLS (2 * LANES)
 
 enum {
+    CACHE_LINE = 64,
+    CACHED_ELEMENTS = 32768, /* an a this small needs no fetching ahead */
+    STRIP_ROWS_AHEAD = 8,
+    /* Unused bytes after each thread's workspace. Prefetchers run past the end of the strips, and would
+     * otherwise keep taking the next thread's sliver from its cache. */
+    PREFETCH_MARGIN = 16384,
     DEPTH = 256,
     BLOCK_COLS = (VECTOR_BYTES == 64 ? 2048 : 1024) / ELEM_BYTES,
     /* A sliver keeps the order that a has in memory, so that packing never transposes. */
@@ -26,6 +32,45 @@ enum {
     SLIVER_SIZE = SLIVER_COL_STRIDE * SLIVER_ROW_STRIDE
 };
 
+static tile part_of(const tile *whole, int64_t row, int64_t rows, int64_t col, int64_t cols) {
+    tile part = *whole;
+    part.data += (row * whole->row_stride + col * whole->col_stride) * dtype_size(whole->dtype);
+    part.rows = min_i64(rows, whole->rows - row);
+    part.cols = min_i64(cols, whole->cols - col);
+    return part;
+}
+
+static tile transposed(tile t) {
+    return (tile){t.data, t.dtype, t.cols, t.rows, t.col_stride, t.row_stride};
+}
+
+/* Fetches the next sliver's memory a little before each tile, so that packing it does not wait. */
+typedef struct fetcher {
+    const char *run; /* a contiguous row, or column, of the sliver */
+    int64_t runs_left, run_bytes, run_stride, fetched, lines_a_tile;
+} fetcher;
+
+static fetcher start_fetching(tile a, bool by_columns, int64_t tiles) {
+    const tile runs = by_columns ? transposed(a) : a;
+    const int64_t size = dtype_size(a.dtype), run_bytes = runs.cols * size + CACHE_LINE - 1;
+    return (fetcher){.run = runs.data,
+                     .runs_left = runs.col_stride == 1 ? runs.rows : 0,
+                     .run_bytes = run_bytes,
+                     .run_stride = runs.row_stride * size,
+                     .lines_a_tile = ceil_div(runs.rows * ceil_div(run_bytes, CACHE_LINE), tiles)};
+}
+
+INLINE void fetch_some(fetcher *f) {
+    for (int64_t line = 0; line < f->lines_a_tile && f->runs_left > 0; line++) {
+        __builtin_prefetch(f->run + f->fetched, 0, 2);
+        if ((f->fetched += CACHE_LINE) >= f->run_bytes) {
+            f->fetched = 0;
+            f->run += f->run_stride;
+            f->runs_left--;
+        }
+    }
+}
+
 typedef struct tile_product {
     const elem *sliver, *strip;
     int64_t depth;
@@ -33,6 +78,7 @@ typedef struct tile_product {
     int64_t c_stride, rows, cols;
     bool resumes;     /* c holds the sum over earlier blocks of the depth */
     const elem *bias; /* otherwise the sum starts from this, or from 0 */
+    fetcher next;
 } tile_product;
 
 INLINE void multiply_tile(const tile_product *p, int rows, int vectors, bool by_columns) {
@@ -47,6 +93,7 @@ INLINE void multiply_tile(const tile_product *p, int rows, int vectors, bool by_
     }
     const elem *a = p->sliver, *b = p->strip;
     _Pragma("GCC unroll 4") for (int64_t k = p->depth; k > 0; k--) {
+        __builtin_prefetch(b + STRIP_ROWS_AHEAD * TILE_COLS);
         vec across[2];
         UNROLLED
         for (int v = 0; v < vectors; v++)
@@ -65,7 +112,7 @@ INLINE void multiply_tile(const tile_product *p, int rows, int vectors, bool by_
     const int64_t c_stride = p->c_stride;
     const elem *start = p->resumes ? c : p->bias;
     const int64_t start_stride = p->resumes ? c_stride : 0;
-    if (p->rows == rows && p->cols == vectors * LANES) {
+    if (p->rows == rows && p->cols >= vectors * LANES) {
         UNROLLED
         for (int r = 0; r < rows; r++)
             UNROLLED
@@ -92,32 +139,30 @@ INLINE void multiply_tile(const tile_product *p, int rows, int vectors, bool by_
         }
 }
 
-#define DEFINE_TILE(thirds, vectors, by_columns) \
-    static void tile_##thirds##vectors##by_columns(const tile_product *p) { \
-        multiply_tile(p, TILE_ROWS / 3 * (thirds), vectors, by_columns); \
+/* One sliver times every strip of the block. */
+INLINE void multiply_sliver(tile_product p, int rows, bool by_columns) {
+    for (; p.cols > LANES; p.cols -= TILE_COLS) {
+        fetch_some(&p.next);
+        multiply_tile(&p, rows, 2, by_columns);
+        p.strip += p.depth * TILE_COLS;
+        p.c += TILE_COLS;
+        p.bias = p.bias ? p.bias + TILE_COLS : NULL;
     }
-#define LIST_TILE(thirds, vectors, by_columns) \
-    [(thirds)-1][(vectors)-1][by_columns] = tile_##thirds##vectors##by_columns,
-#define EACH_HEIGHT(X, vectors, by_columns) \
-    X(1, vectors, by_columns) X(2, vectors, by_columns) X(3, vectors, by_columns)
-#define EACH_TILE(X) EACH_HEIGHT(X, 1, 0) EACH_HEIGHT(X, 2, 0) EACH_HEIGHT(X, 1, 1) EACH_HEIGHT(X, 2, 1)
-
-EACH_TILE(DEFINE_TILE)
-
-/* By thirds of the full height, vectors across, and the sliver's order. */
-static void (*const tile_loops[3][2][2])(const tile_product *) = {EACH_TILE(LIST_TILE)};
-
-static tile part_of(const tile *whole, int64_t row, int64_t rows, int64_t col, int64_t cols) {
-    tile part = *whole;
-    part.data += (row * whole->row_stride + col * whole->col_stride) * dtype_size(whole->dtype);
-    part.rows = min_i64(rows, whole->rows - row);
-    part.cols = min_i64(cols, whole->cols - col);
-    return part;
+    if (p.cols > 0)
+        multiply_tile(&p, rows, 1, by_columns);
 }
 
-static tile transposed(tile t) {
-    return (tile){t.data, t.dtype, t.cols, t.rows, t.col_stride, t.row_stride};
-}
+#define DEFINE_SLIVER(thirds, by_columns) \
+    static void sliver_##thirds##_##by_columns(const tile_product *p) { \
+        multiply_sliver(*p, TILE_ROWS / 3 * (thirds), by_columns); \
+    }
+#define LIST_SLIVER(thirds, by_columns) [(thirds)-1][by_columns] = sliver_##thirds##_##by_columns,
+#define EACH_SLIVER(X) X(1, 0) X(2, 0) X(3, 0) X(1, 1) X(2, 1) X(3, 1)
+
+EACH_SLIVER(DEFINE_SLIVER)
+
+/* By thirds of the full height, and the sliver's order. */
+static void (*const sliver_loops[3][2])(const tile_product *) = {EACH_SLIVER(LIST_SLIVER)};
 
 /* Padding is zeroed because leftover bits might be subnormal, which is slow. */
 static void pack_block(tile b, elem *strips) {
@@ -127,9 +172,15 @@ static void pack_block(tile b, elem *strips) {
         /* Four rows at a time: long reads, and writes that fill whole cache lines. */
         for (int64_t first = 0; first < b.rows; first += 4)
             for (int64_t col = 0; col < packed; col += TILE_COLS)
-                for (int64_t k = first; k < min_i64(first + 4, b.rows); k++)
-                    memcpy(strips + col * b.rows + k * TILE_COLS,
-                           (const elem *)b.data + k * b.row_stride + col, TILE_COLS * sizeof(elem));
+                for (int64_t k = first; k < min_i64(first + 4, b.rows); k++) {
+                    const elem *from = (const elem *)b.data + k * b.row_stride + col;
+                    UNROLLED
+                    for (int v = 0; v < 2; v++) {
+                        if (v * VECTOR_BYTES % CACHE_LINE == 0)
+                            __builtin_prefetch(from + 4 * b.row_stride + v * LANES);
+                        v_store(strips + col * b.rows + k * TILE_COLS + v * LANES, v_load(from + v * LANES));
+                    }
+                }
     }
     for (int64_t col = packed; col < b.cols; col += TILE_COLS) {
         tile strip = part_of(&b, 0, b.rows, col, TILE_COLS);
@@ -165,6 +216,7 @@ static void multiply(const gemm_args *args, void *workspace) {
     elem *sliver = workspace, *strips = sliver + SLIVER_SIZE;
     const int64_t rows = args->a.rows, cols = args->b.cols, depth = args->a.cols;
     const bool by_columns = args->a.row_stride == 1 && args->a.col_stride != 1;
+    const bool is_cached = rows * depth <= CACHED_ELEMENTS;
     /* Even blocks, so that the last is not a scrap that costs more to set up than to multiply. */
     const int64_t block_depth = ceil_div(depth, ceil_div(depth, DEPTH));
     const int64_t block_cols = round_up(ceil_div(cols, ceil_div(cols, BLOCK_COLS)), TILE_COLS);
@@ -172,19 +224,22 @@ static void multiply(const gemm_args *args, void *workspace) {
         for (int64_t k = 0; k < depth; k += block_depth) {
             const tile block = part_of(&args->b, k, block_depth, first_col, block_cols);
             pack_block(block, strips);
-            tile_product p = {
-                .sliver = sliver, .depth = block.rows, .c_stride = args->c_stride, .resumes = k > 0};
+            tile_product p = {.sliver = sliver,
+                              .strip = strips,
+                              .depth = block.rows,
+                              .c_stride = args->c_stride,
+                              .cols = block.cols,
+                              .resumes = k > 0,
+                              .bias = args->bias ? (const elem *)args->bias + first_col : NULL};
             for (int64_t row = 0; row < rows; row += TILE_ROWS) {
                 const tile part = part_of(&args->a, row, TILE_ROWS, k, block_depth);
                 pack_sliver(part, rows - row, by_columns, sliver);
                 p.rows = part.rows;
-                for (int64_t col = 0; col < block.cols; col += TILE_COLS) {
-                    p.strip = strips + col * block.rows;
-                    p.cols = min_i64(TILE_COLS, block.cols - col);
-                    p.c = (elem *)args->c + row * args->c_stride + first_col + col;
-                    p.bias = args->bias ? (const elem *)args->bias + first_col + col : NULL;
-                    tile_loops[(p.rows - 1) / (TILE_ROWS / 3)][p.cols > LANES][by_columns](&p);
-                }
+                p.c = (elem *)args->c + row * args->c_stride + first_col;
+                if (row + TILE_ROWS < rows && !is_cached)
+                    p.next = start_fetching(part_of(&args->a, row + TILE_ROWS, TILE_ROWS, k, block_depth),
+                                            by_columns, ceil_div(block.cols, TILE_COLS));
+                sliver_loops[(p.rows - 1) / (TILE_ROWS / 3)][by_columns](&p);
             }
         }
 }
@@ -273,7 +328,7 @@ static void multiply_vector(const tile *matrix, const void *vector, void *to) {
 const gemm_loops SIMD_TABLE(gemm) = {
     .tile_rows = TILE_ROWS,
     .tile_cols = TILE_COLS,
-    .workspace_bytes = (SLIVER_SIZE + DEPTH * BLOCK_COLS) * sizeof(elem),
+    .workspace_bytes = (SLIVER_SIZE + DEPTH * BLOCK_COLS) * sizeof(elem) + PREFETCH_MARGIN,
     .multiply = multiply,
     .multiply_vector = multiply_vector,
 };
