@@ -85,6 +85,8 @@ clean:
 
 $(BUILD)/obj/bindings/%.o $(BUILD)/obj/spec/%.o $(BUILD)/obj/lua_library.o: CPPFLAGS += $(LUA_CFLAGS)
 
+$(BUILD)/obj/kernels/%.o: CODE += -ftree-vectorize -fno-trapping-math
+
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@

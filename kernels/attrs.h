@@ -66,17 +66,4 @@ typedef union op_attrs {
  * the parameters, their gradients, and each kind of state. */
 enum { STEP_INPUT_RATE, STEP_INPUT_COUNTER, STEP_INPUT_LISTS };
 
-static inline double number_as_real(neap_value number) {
-    if (number.kind == NEAP_REAL)
-        return number.as.real;
-    return number.kind == NEAP_INTEGER ? (double)number.as.integer : number.as.boolean;
-}
-
-/* A real must be whole and in range. */
-static inline int64_t number_as_integer(neap_value number) {
-    if (number.kind == NEAP_REAL)
-        return (int64_t)number.as.real;
-    return number.kind == NEAP_INTEGER ? number.as.integer : number.as.boolean;
-}
-
 #endif

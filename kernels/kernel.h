@@ -7,6 +7,7 @@
 #define NEAP_KERNELS_KERNEL_H
 
 #include "kernels/attrs.h"
+#include "kernels/element.h"
 #include "kernels/formulas.h"
 #include "kernels/layout.h"
 

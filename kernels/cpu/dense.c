@@ -21,17 +21,13 @@ void cpu_copy(const kernel_call *call, const neap_layout *to, const neap_layout 
 }
 
 void cpu_fill(const kernel_call *call, const neap_layout *to, neap_value number) {
-    const bool is_real = number.kind == NEAP_REAL;
-    int64_t integer = is_real ? 0 : number_as_integer(number);
-    neap_layout scalar = {.data = is_real ? (void *)&number.as.real : (void *)&integer,
-                          .dtype = is_real ? NEAP_FLOAT64 : NEAP_INT64,
-                          .contiguous = true,
-                          .numel = 1};
-    /* Cast once, so that the fill itself only repeats bits. */
     int64_t element;
-    neap_layout cast = dense_layout(&scalar, to->dtype, &element);
-    cpu_copy(call, &cast, &scalar);
-    cpu_copy(call, to, &cast);
+    element_write(&element, to->dtype, number);
+    if (to->contiguous && to->numel < PARALLEL_WORK && to->dtype == dtype_widened(to->dtype))
+        cpu_loops(to->dtype)->convert->repeat(&element, to->data, to->numel);
+    else
+        cpu_copy(call, to,
+                 &(neap_layout){.data = &element, .dtype = to->dtype, .contiguous = true, .numel = 1});
 }
 
 const void *cpu_dense(kernel_call *call, const neap_layout *from, neap_dtype dtype) {

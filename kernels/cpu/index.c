@@ -1,8 +1,26 @@
 /* Kernels that follow an index, or find one. */
+#include <stdatomic.h>
+
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/walk.h"
 
 #define INLINE static inline __attribute__((always_inline))
+
+typedef struct check_job {
+    const int64_t *values;
+    int64_t limit;
+    atomic_bool failed;
+} check_job;
+
+/* An index is valid if neither difference is negative. With no branch, the loop vectorizes. */
+static void check_values(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    check_job *job = shared;
+    uint64_t signs = 0;
+    for (int64_t i = first; i < end; i++)
+        signs |= ((uint64_t)job->values[i] - 1) | ((uint64_t)job->limit - (uint64_t)job->values[i]);
+    if (signs >> 63)
+        job->failed = true;
+}
 
 neap_status cpu_checked_index(kernel_call *call, const neap_layout *index, int64_t limit, neap_layout *out) {
     /* An expanded index is checked and converted without its repeats. */
@@ -14,7 +32,9 @@ neap_status cpu_checked_index(kernel_call *call, const neap_layout *index, int64
     const int64_t *values = cpu_dense(call, &distinct, NEAP_INT64);
     if (!values)
         return NEAP_NO_MEMORY;
-    for (int64_t i = 0; i < distinct.numel; i++)
+    check_job job = {values, limit, false};
+    cpu_parallel(call, distinct.numel, 2, check_values, &job);
+    for (int64_t i = 0; job.failed && i < distinct.numel; i++)
         if ((uint64_t)values[i] - 1 >= (uint64_t)limit) {
             neap_layout numbered = dense_layout(index, NEAP_INT64, NULL);
             memcpy(numbered.shape, distinct.shape, sizeof numbered.shape);
@@ -43,7 +63,7 @@ typedef struct index_job {
     int64_t indexed_stride;
     grid lines;
     grid_axis line;
-    int64_t piece;
+    int64_t piece; /* one item of work: elements of a line to gather, or lines to scatter */
 } index_job;
 
 static void plan_lines(index_job *job, int dim) {
@@ -119,7 +139,21 @@ neap_status cpu_index_select_kernel(kernel_call *call) {
     return NEAP_OK;
 }
 
-/* On one thread, in the index's order, so that colliding sums repeat bit for bit. */
+/* Lines that may add to the same element are in one group, which one thread does in the index's order. So
+ * sums repeat bit for bit. */
+static void scatter_groups(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const index_job *job = shared;
+    const neap_layout *operands = job->operands;
+    const int64_t *steps = job->line.strides;
+    walker w = walk_from(&job->lines, first * job->piece);
+    for (int64_t left = (end - first) * job->piece; left > 0; left--, walk_on(&job->lines, &w))
+        cpu_loops(operands[INDEXED].dtype)
+            ->fold->scatter_add(layout_at(&operands[INDEXED], w.offsets[INDEXED]), steps[INDEXED],
+                                job->indexed_stride, (const int64_t *)operands[INDEX].data + w.offsets[INDEX],
+                                steps[INDEX], layout_at(&operands[LISTED], w.offsets[LISTED]), steps[LISTED],
+                                job->line.size);
+}
+
 neap_status cpu_scatter_add_kernel(kernel_call *call) {
     const neap_layout *output = call->outputs[0], *source = call->inputs[2];
     const neap_dtype dtype = dtype_widened(output->dtype);
@@ -136,13 +170,10 @@ neap_status cpu_scatter_add_kernel(kernel_call *call) {
     cpu_copy(call, &job.operands[INDEXED], call->inputs[0]);
     if (job.operands[INDEX].numel > 0) {
         plan_lines(&job, call->attrs->along.dim);
-        const int64_t *steps = job.line.strides;
-        walker w = walk_from(&job.lines, 0);
-        for (int64_t left = grid_cells(&job.lines); left > 0; left--, walk_on(&job.lines, &w))
-            cpu_loops(dtype)->fold->scatter_add(
-                layout_at(&job.operands[INDEXED], w.offsets[INDEXED]), steps[INDEXED], job.indexed_stride,
-                (const int64_t *)job.operands[INDEX].data + w.offsets[INDEX], steps[INDEX],
-                layout_at(&job.operands[LISTED], w.offsets[LISTED]), steps[LISTED], job.line.size);
+        const bool disjoint = job.lines.rank > 0 && job.lines.axes[0].strides[INDEXED] != 0;
+        const int64_t groups = disjoint ? job.lines.axes[0].size : 1;
+        job.piece = grid_cells(&job.lines) / groups;
+        cpu_parallel(call, groups, job.piece * (8 * job.line.size + 64), scatter_groups, &job);
     }
     cpu_commit(call, output, sums);
     return NEAP_OK;

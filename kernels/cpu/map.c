@@ -185,7 +185,7 @@ void cpu_map(const kernel_call *call, const map_pass *pass) {
     grid *g = &job.tiles;
     grid_start(g, pass->inputs + pass->outputs);
     int order[NEAP_MAX_RANK];
-    memory_order(output, order);
+    order_by_stride(output, order);
     for (int d = 0; d < output->rank; d++) {
         grid_axis axis = {.size = output->shape[order[d]]};
         for (int k = 0; k < g->operands; k++)

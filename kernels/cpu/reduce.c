@@ -66,7 +66,7 @@ static pending simplify(const neap_layout *input, unsigned dims, neap_layout *ou
         stride *= dims >> d & 1 ? 1 : input->shape[d];
     }
     int order[NEAP_MAX_RANK];
-    memory_order(input, order);
+    order_by_stride(input, order);
     grid g;
     grid_start(&g, 2);
     for (int d = 0; d < input->rank; d++)
@@ -95,7 +95,7 @@ static int64_t choose_tiles(reduce_job *job, int dim, int last) {
     job->buffered = source->dtype != job->result.dtype || source->strides[last] != 1;
     if (job->along_rows) {
         job->tile_cols = min_i64(source->shape[last], job->buffered ? capacity : ROW_CHUNK);
-        job->tile_rows = (job->buffered ? capacity : ROW_CHUNK) / job->tile_cols;
+        job->tile_rows = job->buffered ? capacity / job->tile_cols : round_up(ROW_CHUNK / job->tile_cols, 4);
         return job->tile_cols;
     }
     job->tile_cols = min_i64(source->shape[last], job->buffered ? BUFFERED_COLUMN_TILE : COLUMN_TILE);

@@ -28,26 +28,36 @@ static uint64_t real_key(double x) {
     return x != x ? UINT64_MAX : bits ^ (-(bits >> 63) | 1ULL << 63);
 }
 
-static void read_keys(const sort_job *job, const char *line, entry *to, void *buffer) {
+/* Puts `moving` in its place among the `count` entries before it, after any that it equals. */
+static void insert(entry *entries, int64_t count, entry moving) {
+    for (; count > 0 && entries[count - 1].key > moving.key; count--)
+        entries[count] = entries[count - 1];
+    entries[count] = moving;
+}
+
+static void insertion_sort(entry *entries, int64_t count) {
+    for (int64_t i = 1; i < count; i++)
+        insert(entries, i, entries[i]);
+}
+
+/* `buffer` ends up holding the line's keys. */
+static void read_keys(const sort_job *job, const char *line, uint64_t *buffer) {
     const bool is_float = dtype_is_float(job->input->dtype);
     const int64_t count = job->line.size;
     const uint64_t flip = job->descending ? UINT64_MAX : 0;
     tile from = {(char *)line, job->input->dtype, 1, count, 0, job->line.strides[INPUT]};
     cpu_loops(is_float ? NEAP_FLOAT64 : NEAP_INT64)->convert->load(&from, buffer, count);
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t key = is_float ? real_key(((double *)buffer)[i]) : ((uint64_t *)buffer)[i] ^ 1ULL << 63;
-        to[i] = (entry){key ^ flip, i};
-    }
+    for (int64_t i = 0; i < count; i++)
+        buffer[i] = (is_float ? real_key(((double *)buffer)[i]) : buffer[i] ^ 1ULL << 63) ^ flip;
 }
 
-static void insertion_sort(entry *entries, int64_t count) {
-    for (int64_t i = 1; i < count; i++) {
-        entry moving = entries[i];
-        int64_t place = i;
-        for (; place > 0 && entries[place - 1].key > moving.key; place--)
-            entries[place] = entries[place - 1];
-        entries[place] = moving;
-    }
+/* For a few of many: most keys are turned away by one comparison. */
+static void select_smallest(const uint64_t *keys, int64_t count, entry *kept, int64_t wanted) {
+    for (int64_t i = 0; i < wanted; i++)
+        insert(kept, i, (entry){keys[i], i});
+    for (int64_t i = wanted; i < count; i++)
+        if (keys[i] < kept[wanted - 1].key)
+            insert(kept, wanted - 1, (entry){keys[i], i});
 }
 
 /* Puts the `wanted` smallest entries first, in order. The entries are dealt into buckets that divide the
@@ -104,8 +114,15 @@ static void sort_lines(void *shared, int64_t first, int64_t end, int worker) {
     entry *entries = job->workspace + 2 * job->line.size * worker, *spare = entries + job->line.size;
     for (walker w = walk_from(&job->lines, first); first < end; first++, walk_on(&job->lines, &w)) {
         const char *line = layout_at(job->input, w.offsets[INPUT]);
-        read_keys(job, line, entries, spare);
-        bucket_sort(entries, spare, job->line.size, job->kept);
+        uint64_t *keys = (uint64_t *)spare;
+        read_keys(job, line, keys);
+        if (job->kept <= INSERTION_LIMIT) {
+            select_smallest(keys, job->line.size, entries, job->kept);
+        } else {
+            for (int64_t i = 0; i < job->line.size; i++)
+                entries[i] = (entry){keys[i], i};
+            bucket_sort(entries, spare, job->line.size, job->kept);
+        }
         WITH_CONSTANT_SIZE(dtype_size(job->input->dtype), write_line, job, line, entries, w.offsets[OUTPUT]);
     }
 }

@@ -9,9 +9,9 @@ neap_status cpu_step_kernel(kernel_call *call) {
     const int count = (call->input_count - STEP_INPUT_LISTS) / (2 + states);
     const neap_layout *const *lists = call->inputs + STEP_INPUT_LISTS;
 
-    step_constants constants = {.attrs = call->attrs};
-    neap_layout rate = dense_layout(call->inputs[STEP_INPUT_RATE], NEAP_FLOAT64, &constants.rate);
-    cpu_copy(call, &rate, call->inputs[STEP_INPUT_RATE]);
+    const neap_layout *rate = call->inputs[STEP_INPUT_RATE];
+    step_constants constants = {.attrs = call->attrs,
+                                .rate = number_as_real(element_read(rate->data, rate->dtype))};
     uint64_t *step = call->inputs[STEP_INPUT_COUNTER]->data;
     ++*step;
     if (is_adam) {

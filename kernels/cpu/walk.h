@@ -88,7 +88,7 @@ static inline void walk_on(const grid *g, walker *w) {
 
 /* Lists the dimensions of `layout` from the longest stride to the shortest, which is its order in memory.
  * Broadcast dimensions come first. */
-static inline void memory_order(const neap_layout *layout, int *order) {
+static inline void order_by_stride(const neap_layout *layout, int *order) {
     uint64_t keys[NEAP_MAX_RANK];
     for (int d = 0; d < layout->rank; d++) {
         int place = d;

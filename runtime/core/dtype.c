@@ -80,33 +80,3 @@ neap_status number_check_fits(neap_value number, neap_dtype dtype) {
     return invalid("%s cannot hold %s (it holds whole numbers from %" PRId64 " to %" PRId64 ")",
                    dtypes[dtype].name, value_text(number).text, dtypes[dtype].lowest, dtypes[dtype].highest);
 }
-
-neap_value element_read(const void *element, neap_dtype dtype) {
-    switch (dtype) {
-    case NEAP_BOOL: return neap_boolean(*(const uint8_t *)element != 0);
-    case NEAP_UINT8: return neap_integer(*(const uint8_t *)element);
-    case NEAP_INT8: return neap_integer(*(const int8_t *)element);
-    case NEAP_INT16: return neap_integer(*(const int16_t *)element);
-    case NEAP_INT32: return neap_integer(*(const int32_t *)element);
-    case NEAP_INT64: return neap_integer(*(const int64_t *)element);
-    case NEAP_FLOAT16: return neap_real(float16_to_float(*(const uint16_t *)element));
-    case NEAP_BFLOAT16: return neap_real(bfloat16_to_float(*(const uint16_t *)element));
-    case NEAP_FLOAT32: return neap_real(*(const float *)element);
-    default: return neap_real(*(const double *)element);
-    }
-}
-
-void element_write(void *element, neap_dtype dtype, neap_value number) {
-    switch (dtype) {
-    case NEAP_BOOL: *(uint8_t *)element = number_as_real(number) != 0; break;
-    case NEAP_UINT8:
-    case NEAP_INT8: *(uint8_t *)element = (uint8_t)number_as_integer(number); break;
-    case NEAP_INT16: *(int16_t *)element = (int16_t)number_as_integer(number); break;
-    case NEAP_INT32: *(int32_t *)element = (int32_t)number_as_integer(number); break;
-    case NEAP_INT64: *(int64_t *)element = number_as_integer(number); break;
-    case NEAP_FLOAT16: *(uint16_t *)element = float_to_float16((float)number_as_real(number)); break;
-    case NEAP_BFLOAT16: *(uint16_t *)element = float_to_bfloat16((float)number_as_real(number)); break;
-    case NEAP_FLOAT32: *(float *)element = (float)number_as_real(number); break;
-    default: *(double *)element = number_as_real(number); break;
-    }
-}

@@ -2,8 +2,7 @@
 #ifndef NEAP_CORE_DTYPE_H
 #define NEAP_CORE_DTYPE_H
 
-#include "kernels/attrs.h"
-#include "kernels/dtype.h"
+#include "kernels/element.h"
 
 /* The smallest dtype that holds both, by PyTorch's rules. */
 neap_dtype dtype_promote(neap_dtype a, neap_dtype b);
@@ -25,9 +24,5 @@ bool number_is_whole(neap_value number);
 bool number_is_int64(neap_value number);
 /* Floats round any number and bool tests it; an integer dtype must hold it exactly. */
 neap_status number_check_fits(neap_value number, neap_dtype dtype);
-
-/* One element in host memory. The number to be written must fit. */
-neap_value element_read(const void *element, neap_dtype dtype);
-void element_write(void *element, neap_dtype dtype, neap_value number);
 
 #endif

@@ -74,8 +74,13 @@ INLINE void store_run(neap_dtype dtype, char *restrict to, const elem *restrict 
 }
 
 static void repeat(const void *element, void *to, int64_t count) {
-    vec x = v_splat(*(const elem *)element);
-    FOR_VECTORS(count, v_store_some((elem *)to + at, x, some));
+    elem_bits bits;
+    memcpy(&bits, element, sizeof bits);
+    /* The C library clears long runs without reading their cache lines first. */
+    if (bits == 0 && count >= 1024)
+        memset(to, 0, count * sizeof(elem));
+    else
+        FOR_VECTORS(count, v_store_some((elem *)to + at, (vec)(bits + (mask){0}), some));
 }
 
 INLINE void load_as(neap_dtype dtype, tile from, elem *to, int64_t to_row_stride) {
@@ -83,6 +88,9 @@ INLINE void load_as(neap_dtype dtype, tile from, elem *to, int64_t to_row_stride
         const char *row = from.data + r * from.row_stride * dtype_size(dtype);
         if (from.col_stride == 1) {
             load_run(dtype, row, to, from.cols);
+        } else if (from.col_stride == -1) {
+            for (int64_t c = 0; c < from.cols; c++)
+                to[c] = read_element(dtype, row, -c);
         } else if (from.col_stride == 0) {
             elem x = read_element(dtype, row, 0);
             repeat(&x, to, from.cols);
@@ -151,7 +159,8 @@ static tile merge_rows(tile t) {
 #define EACH_DTYPE(X) \
     X(NEAP_BOOL) \
     X(NEAP_UINT8) \
-    X(NEAP_INT8) X(NEAP_INT16) X(NEAP_INT32) X(NEAP_INT64) X(NEAP_FLOAT16) X(NEAP_BFLOAT16) X(NEAP_FLOAT32) \
+    X(NEAP_INT8) \
+    X(NEAP_INT16) X(NEAP_INT32) X(NEAP_INT64) X(NEAP_FLOAT16) X(NEAP_BFLOAT16) X(NEAP_FLOAT32) \
         X(NEAP_FLOAT64)
 #define LOAD_CASE(dtype) \
     case dtype: \

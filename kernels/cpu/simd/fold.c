@@ -4,9 +4,29 @@
 /* Rows read side by side: enough to amortize the update of the result, few enough for the prefetcher. */
 enum { ROW_GROUP = 8 };
 
+/* Long rows are read four at a time, because one stream leaves the memory system half idle. */
 INLINE void fold_rows(fold_kind kind, panel from, elem *to, int64_t to_stride) {
-    for (int64_t r = 0; r < from.rows; r++)
-        to[r * to_stride] = fold_row(kind, (const elem *)from.data + r * from.row_stride, from.cols)[0];
+    const elem *x = from.data;
+    int64_t r = 0;
+    for (; from.cols >= 16 * LANES && r + 4 <= from.rows; r += 4) {
+        const vec identity = fold_identity(kind);
+        vec chains[4][2];
+        UNROLLED
+        for (int k = 0; k < 8; k++)
+            chains[k / 2][k % 2] = identity;
+        int64_t done = 0;
+        for (; done + 2 * LANES <= from.cols; done += 2 * LANES)
+            UNROLLED
+        for (int k = 0; k < 8; k++)
+            chains[k / 2][k % 2] = fold_pair(
+                kind, chains[k / 2][k % 2], v_load(x + (r + k / 2) * from.row_stride + done + k % 2 * LANES));
+        UNROLLED
+        for (int k = 0; k < 4; k++)
+            to[(r + k) * to_stride] = fold_rest(kind, fold_pair(kind, chains[k][0], chains[k][1]),
+                                                x + (r + k) * from.row_stride + done, from.cols - done)[0];
+    }
+    for (; r < from.rows; r++)
+        to[r * to_stride] = fold_row(kind, x + r * from.row_stride, from.cols)[0];
 }
 
 INLINE vec fold_down(fold_kind kind, const elem *x, int64_t stride, int64_t rows, int64_t some) {

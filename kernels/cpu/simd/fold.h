@@ -23,7 +23,16 @@ INLINE vec fold_pair(fold_kind kind, vec so_far, vec x) {
     }
 }
 
-/* The result is in every lane. Four chains hide the latency of the operation. */
+/* Folds the last few elements into `all`, and then its lanes together. The result is in every lane. */
+INLINE vec fold_rest(fold_kind kind, vec all, const elem *x, int64_t count) {
+    FOR_VECTORS(count, all = fold_pair(kind, all, v_load_padded(x + at, some, fold_identity(kind))));
+    UNROLLED
+    for (int distance = LANES / 2; distance > 0; distance /= 2)
+        all = fold_pair(kind, all, v_exchange(all, distance));
+    return all;
+}
+
+/* Four chains hide the latency of the operation. */
 INLINE vec fold_row(fold_kind kind, const elem *x, int64_t count) {
     const vec identity = fold_identity(kind);
     vec all = identity;
@@ -36,11 +45,7 @@ INLINE vec fold_row(fold_kind kind, const elem *x, int64_t count) {
             chains[k] = fold_pair(kind, chains[k], v_load(x + done + k * LANES));
         all = fold_pair(kind, fold_pair(kind, chains[0], chains[1]), fold_pair(kind, chains[2], chains[3]));
     }
-    FOR_VECTORS(count - done, all = fold_pair(kind, all, v_load_padded(x + done + at, some, identity)));
-    UNROLLED
-    for (int distance = LANES / 2; distance > 0; distance /= 2)
-        all = fold_pair(kind, all, v_exchange(all, distance));
-    return all;
+    return fold_rest(kind, all, x + done, count - done);
 }
 
 #endif

@@ -319,7 +319,7 @@ static void weigh_rows(const tile *matrix, const elem *weights, elem *to) {
 
 static void multiply_vector(const tile *matrix, const void *vector, void *to) {
     tile columns = transposed(*matrix);
-    if (matrix->row_stride == 1 && matrix->col_stride != 1)
+    if (matrix->cols < LANES || (matrix->row_stride == 1 && matrix->col_stride != 1))
         weigh_rows(&columns, vector, to);
     else
         dot_rows(matrix, vector, to);

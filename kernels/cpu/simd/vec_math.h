@@ -61,7 +61,7 @@ LIBRARY_UNARY(library_log1p, log1p, u10)
 LIBRARY_UNARY(v_sin, sin, u35)
 LIBRARY_UNARY(v_cos, cos, u35)
 LIBRARY_UNARY(v_tan, tan, u35)
-LIBRARY_UNARY(v_erf, erf, u10)
+
 LIBRARY_BINARY(v_atan2, atan2, u35)
 LIBRARY_BINARY(v_pow, pow, u10)
 
@@ -89,14 +89,28 @@ INLINE vec v_sqrt(vec x) {
 /* From here up every float is whole, so adding it rounds a smaller one to the nearest, ties to even. */
 #define ALL_WHOLE (ELEM_BYTES == 4 ? 0x1p23 : 0x1p52)
 
+#if defined(X86) && VECTOR_BYTES == 64
+#define X86_ROUND(x, mode) X86(roundscale)(x, (mode) | _MM_FROUND_NO_EXC)
+#elif defined(X86) && VECTOR_BYTES == 32
+#define X86_ROUND(x, mode) X86(round)(x, (mode) | _MM_FROUND_NO_EXC)
+#endif
+
 INLINE vec v_rint(vec x) {
+#ifdef X86_ROUND
+    return X86_ROUND(x, _MM_FROUND_TO_NEAREST_INT);
+#else
     vec magnitude = v_abs(x), shift = v_splat(ALL_WHOLE);
     return v_pick(magnitude < shift, v_copysign(magnitude + shift - shift, x), x);
+#endif
 }
 
 INLINE vec v_floor(vec x) {
+#ifdef X86_ROUND
+    return X86_ROUND(x, _MM_FROUND_TO_NEG_INF);
+#else
     vec nearest = v_rint(x);
     return v_pick(nearest > x, nearest - v_splat(1), nearest);
+#endif
 }
 
 INLINE vec v_ceil(vec x) {
@@ -167,11 +181,29 @@ INLINE vec v_exp_nonpositive(vec x) {
     return v_fma(parts.excess, scale, scale);
 }
 
-/* As g / (g + 2) with g = e^2x - 1, which has no cancellation near 0. */
+/* e^x - 1 with no cancellation near 0, for |x| up to 87. */
+INLINE vec moderate_expm1(vec x) {
+    exp_parts parts = exp_split(x);
+    vec scale = two_to_the(parts.power);
+    return v_fma(parts.excess, scale, scale - v_splat(1));
+}
+
 INLINE vec v_tanh(vec x) {
-    exp_parts parts = exp_split(v_lesser(v_splat(20), v_abs(x + x)));
-    vec scale = two_to_the(parts.power), growth = v_fma(parts.excess, scale, scale - v_splat(1));
+    vec growth = moderate_expm1(v_lesser(v_splat(20), v_abs(x + x)));
     return v_copysign(growth / (growth + v_splat(2)), x);
+}
+
+/* As 1 - e^(x q(x)), where q is a minimax fit of log(erfc(x)) / x. From 4 on, erf rounds to 1. GELU rests on
+ * this, and SLEEF's takes five times as long. */
+INLINE vec v_erf(vec x) {
+    static const float fit[] = {9.25626076e-06F, -0.00011764123F, 0.000632836701F,
+                                -0.00166702716F, 0.000160395751F, 0.0191530641F,
+                                -0.102777831F,   -0.636619382F,   -1.12837917F};
+    vec size = v_lesser(v_splat(4.2), v_abs(x)), q = v_splat(fit[0]);
+    UNROLLED
+    for (size_t i = 1; i < sizeof fit / sizeof *fit; i++)
+        q = v_fma(q, size, v_splat(fit[i]));
+    return v_copysign(moderate_expm1(size * q), x);
 }
 
 #else
@@ -179,6 +211,7 @@ INLINE vec v_tanh(vec x) {
 LIBRARY_UNARY(v_exp, exp, u10)
 LIBRARY_UNARY(v_exp_nonpositive, exp, u10)
 LIBRARY_UNARY(v_tanh, tanh, u35)
+LIBRARY_UNARY(v_erf, erf, u10)
 
 #endif
 
