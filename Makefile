@@ -6,14 +6,15 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-print-directory --no-builtin-rules
-ifeq ($(MAKELEVEL),0)
+# Not with several goals, which must run in order.
+ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
 MAKEFLAGS += -j$(shell nproc)
 endif
 
 BUILD_PACKAGES := gcc libc6-dev binutils pkg-config libluajit-5.1-dev libsleef-dev zlib1g-dev
 RUN_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
 TEST_PACKAGES := $(BUILD_PACKAGES) luajit lua-busted
-LINT_PACKAGES := $(BUILD_PACKAGES) clang-format clang-tidy lua-check
+LINT_PACKAGES := $(BUILD_PACKAGES) clang-format clang-tidy lua-check shellcheck flake8 mypy
 BENCH_PACKAGES := $(BUILD_PACKAGES) python3-venv python3-dev g++
 
 LUA_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags luajit))
@@ -83,7 +84,7 @@ bench:
 clean:
 	rm -rf $(BUILD)
 
-$(BUILD)/obj/bindings/%.o $(BUILD)/obj/spec/%.o $(BUILD)/obj/lua_library.o: CPPFLAGS += $(LUA_CFLAGS)
+$(BUILD)/obj/bindings/%.o $(BUILD)/obj/spec/%.o $(BUILD)/obj/lua_library.o: LANGUAGE += $(LUA_CFLAGS)
 
 $(BUILD)/obj/kernels/%.o: CODE += -ftree-vectorize -fno-trapping-math
 

@@ -8,10 +8,14 @@
 #include "bindings/compat.h"
 #include "neap.h"
 
-/* A tensor's userdata. scripts/neap/access.lua declares the first three fields again, for the FFI. */
+/* A tensor's userdata. scripts/neap/access.lua declares it again, as far as `length`, for the FFI. */
 typedef struct handle {
     void *nothing; /* LÖVE takes the first word of any userdata for a pointer, and refuses it if NULL */
-    uint64_t tag;
+    uint32_t tag;
+    /* A vector's elements, for compiled code. `length` is 0 until the first t[i], and once freed. */
+    int32_t dtype;
+    void *data;
+    int32_t stride, length;
     neap_tensor *tensor; /* NULL once freed */
     struct scope *scope; /* that will free it, if any */
     struct handle *previous, *next;
@@ -19,6 +23,7 @@ typedef struct handle {
 
 typedef struct scope {
     struct scope *outer;
+    lua_State *coroutine; /* tensors that another one makes are not this scope's */
     handle *first;
 } scope;
 
@@ -28,8 +33,8 @@ typedef struct state {
     neap_context *context; /* NULL while the Lua state closes */
     int metatable;         /* these four are places in the registry */
     int is_int64, new_int64, rules;
-    int gradient_calls; /* that are under way */
-    lua_State *walking; /* the coroutine whose backward pass is running */
+    int gradient_calls, nesting; /* calls of grad, and of grad or scope, that are under way */
+    lua_State *walking;          /* the coroutine whose backward pass is running */
     scope *scope;
     const neap_op *select, *copy; /* behind t[i] */
     double debt, debt_per_byte;   /* owed to the collector, in bytes of Lua heap */
@@ -45,6 +50,14 @@ _Noreturn void raise_error(lua_State *L, const char *format, ...) __attribute__(
 _Noreturn void raise_failure(lua_State *L, const char *name);
 /* A value as a message shows it. The text may be left on the stack. */
 const char *describe_value(lua_State *L, int index);
+
+/* Calls the function under `count` arguments, protected, for grad and scope. Lua cannot yield across that,
+ * so neither a tape nor a scope outlives the C frame that holds it. On failure the error is on top. */
+bool call_enclosed(lua_State *L, state *S, int count);
+/* Raises that error again. */
+_Noreturn void raise_again(lua_State *L, const char *name);
+/* Raises if one more such call could overflow the C stack. */
+void check_nesting(lua_State *L, const state *S, const char *name);
 
 /* collector.c */
 
@@ -62,7 +75,7 @@ bool collect_or_raise(lua_State *L, neap_status status, const char *name, bool *
 
 /* handle.c */
 
-#define HANDLE_TAG UINT64_C(0x6e6561702e74656e)
+#define HANDLE_TAG UINT32_C(0xe5a9f3d1)
 
 static inline state *checked_state(lua_State *L, state *S) {
     if (!S->context)
@@ -80,7 +93,7 @@ static inline handle *handle_at(lua_State *L, int index) {
     return h && lua_rawlen(L, index) == sizeof *h && h->tag == HANDLE_TAG ? h : NULL;
 }
 
-/* Pushes a handle that has no tensor yet. */
+/* Pushes a handle that has no tensor yet, in the current scope. */
 handle *handle_push(lua_State *L, state *S);
 /* Gives it a reference. This never allocates or raises. */
 void handle_adopt(state *S, handle *h, neap_tensor *tensor);
@@ -91,7 +104,7 @@ handle *check_handle(lua_State *L, int index, const char *name);
 
 static inline neap_tensor *handle_tensor(lua_State *L, const handle *h, const char *name) {
     if (!h->tensor)
-        raise_error(L, "%s: the tensor has been freed, by free or at the end of its scope", name);
+        raise_error(L, "%s: the tensor has been freed, by free, the end of its scope or the collector", name);
     return h->tensor;
 }
 
@@ -113,8 +126,8 @@ void read_tensors(lua_State *L, int index, int count, const char *name, const ch
 void push_options(lua_State *L, int index, const char *const *keys, int count, const char *name);
 neap_device check_device(lua_State *L, int index, const char *name);
 
-/* tables.c: pushes a tensor made from a number or nested tables. NEAP_DTYPE_COUNT lets the data choose. */
-handle *push_tensor_of(lua_State *L, state *S, int index, neap_dtype dtype, const char *name);
+/* tables.c: pushes an int64 tensor made from nested tables of positions. */
+handle *push_index_tensor(lua_State *L, state *S, int index, const char *name);
 
 extern const luaL_Reg error_functions[], op_functions[], handle_functions[], table_functions[],
     tensor_functions[], grad_functions[], scope_functions[], system_functions[];

@@ -11,6 +11,8 @@
 
 #define lua_rawlen lua_objlen
 
+#define LUA_YIELD_REFUSED "attempt to yield across C-call boundary"
+
 /* Larger arrays are refused by LuaJIT's tables. */
 enum { LUA_MAX_ARRAY = 1 << 27 };
 

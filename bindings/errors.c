@@ -50,6 +50,28 @@ const char *describe_value(lua_State *L, int index) {
     }
 }
 
+void check_nesting(lua_State *L, const state *S, const char *name) {
+    enum { MAX_NESTING = 100 };
+    if (S->nesting == MAX_NESTING)
+        raise_error(L, "%s: calls of grad and scope are nested more than %d deep", name, MAX_NESTING);
+}
+
+bool call_enclosed(lua_State *L, state *S, int count) {
+    S->nesting++;
+    const bool ok = lua_pcall(L, count, LUA_MULTRET, 0) == 0;
+    S->nesting--;
+    return ok;
+}
+
+void raise_again(lua_State *L, const char *name) {
+    const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "";
+    if (strstr(message, LUA_YIELD_REFUSED))
+        luaL_gsub(L, message, LUA_YIELD_REFUSED,
+                  lua_pushfstring(L, "%s: the function cannot yield; yield between calls instead", name));
+    lua_error(L);
+    __builtin_unreachable();
+}
+
 static int raise_from_lua(lua_State *L) {
     raise_error(L, "%s", luaL_checkstring(L, 1));
 }

@@ -37,13 +37,13 @@ static int call_and_walk(lua_State *L) {
     return lua_gettop(L) - 1;
 }
 
-/* grad(tensors, fn, ...) returns an array of gradients and then the results of fn. The call goes through
- * lua_pcall, across which Lua cannot yield, so a tape never outlives this frame. */
+/* grad(tensors, fn, ...) returns an array of gradients and then the results of fn. */
 static int grad(lua_State *L) {
     enum { WRT = 1, GRADS, BUFFER, PROTECTED, JOB };
     state *S = state_of(L);
     luaL_checktype(L, WRT, LUA_TTABLE);
     luaL_checkany(L, 2);
+    check_nesting(L, S, "grad");
     const int count = check_array(L, WRT, "grad", "wrt");
     lua_createtable(L, count, 0);
     for (int i = 1; i <= count; i++) {
@@ -60,7 +60,7 @@ static int grad(lua_State *L) {
     RUN(L, NULL, begin_tape(L, &job, count))
 
     S->gradient_calls++;
-    const bool failed = lua_pcall(L, lua_gettop(L) - PROTECTED, LUA_MULTRET, 0) != 0;
+    const bool failed = !call_enclosed(L, S, lua_gettop(L) - PROTECTED);
     neap_tape_free(job.tape);
     neap_release(job.result);
     if (--S->gradient_calls == 0) {
@@ -68,7 +68,7 @@ static int grad(lua_State *L) {
         lua_rawseti(L, LUA_REGISTRYINDEX, S->rules);
     }
     if (failed)
-        return lua_error(L);
+        raise_again(L, "grad");
     for (int i = 0; i < count; i++) {
         lua_rawgeti(L, GRADS, i + 1);
         handle_adopt(S, lua_touserdata(L, -1), job.tensors[i]);

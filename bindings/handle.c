@@ -12,6 +12,8 @@ handle *handle_push(lua_State *L, state *S) {
     *h = (handle){.tag = HANDLE_TAG};
     lua_rawgeti(L, LUA_REGISTRYINDEX, S->metatable);
     lua_setmetatable(L, -2);
+    if (S->scope && S->scope->coroutine == L)
+        handle_move(h, S->scope);
     return h;
 }
 
@@ -33,13 +35,13 @@ void handle_move(handle *h, scope *to) {
 
 void handle_adopt(state *S, handle *h, neap_tensor *tensor) {
     h->tensor = tensor;
-    handle_move(h, S->scope);
     S->debt += (double)(HEADER_BYTES + neap_owned_bytes(tensor)) * S->debt_per_byte;
 }
 
 void handle_free(handle *h) {
     neap_release(h->tensor);
     h->tensor = NULL;
+    h->length = 0;
     handle_move(h, NULL);
 }
 

@@ -66,7 +66,7 @@ static void push_core(lua_State *L) {
 }
 
 /* The `require` of the library's own modules. Upvalue 1 holds those that have been loaded, and keeps them
- * out of package.loaded: `neap.core` can reach raw memory, and a host may load neap twice. */
+ * out of package.loaded: `neap.core` can reach raw memory. */
 static int require_own(lua_State *L) {
     const char *name = luaL_checkstring(L, 1);
     lua_getfield(L, lua_upvalueindex(1), name);
@@ -87,12 +87,19 @@ static int require_own(lua_State *L) {
     return 1;
 }
 
+/* A Lua state that loads neap again, as hot reloading does, gets the same module: with two, the gradient
+ * calls of one would not see the ops of the other. */
 int luaopen_neap(lua_State *L) {
+    lua_getfield(L, LUA_REGISTRYINDEX, "neap " NEAP_VERSION);
+    if (lua_istable(L, -1))
+        return 1;
     lua_newtable(L);
     push_core(L);
     lua_setfield(L, -2, "neap.core");
     lua_pushcclosure(L, require_own, 1);
     lua_pushliteral(L, "neap");
     lua_call(L, 1, 1);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, LUA_REGISTRYINDEX, "neap " NEAP_VERSION);
     return 1;
 }

@@ -51,8 +51,7 @@ static bool read_table(lua_State *L, const bound_op *op, int i, arguments *args)
     case NEAP_PARAM_SIZES: args->values[i] = read_integers(L, op, i, args); return true;
     case NEAP_PARAM_TENSORS: args->values[i] = reserve_tensors(L, op, i, args); return true;
     case NEAP_PARAM_INDEX:
-        args->values[i] =
-            neap_arg(push_tensor_of(L, op->S, args->places[i], NEAP_INT64, op->info.name)->tensor);
+        args->values[i] = neap_arg(push_index_tensor(L, op->S, args->places[i], op->info.name)->tensor);
         args->places[i] = lua_gettop(L);
         return true;
     default: return false;
@@ -111,6 +110,10 @@ static int find_options(lua_State *L, const bound_op *op, int given) {
 
 static void read_arguments(lua_State *L, const bound_op *op, int given, arguments *args) {
     const int options = find_options(L, op, given), positional = options ? options - 1 : given;
+    for (int i = 0; given > op->positional && i < op->positional; i++)
+        if (op->info.params[i].kind == NEAP_PARAM_SIZES && lua_type(L, i + 1) == LUA_TNUMBER)
+            raise_error(L, "%s: '%s' must be one table, as in {2, 3}, got %s", op->info.name,
+                        op->info.params[i].name, describe_value(L, i + 1));
     for (int extra = op->positional + 1 + (options > 0); extra <= given; extra++)
         if (!lua_isnil(L, extra))
             raise_error(L, "%s: argument %d (%s) is one too many", op->info.name, extra,

@@ -1,12 +1,16 @@
 /* neap.scope: frees, on the way out, the tensors that a function made and did not return. */
 #include "bindings/binding.h"
 
-/* Moves the value on top to the outer scope if it is one of this scope's tensors, or queues it if it is a
+static void spare(handle *h, const scope *ending) {
+    handle_move(h, ending->outer && ending->outer->coroutine == ending->coroutine ? ending->outer : NULL);
+}
+
+/* Spares the value on top if it is one of this scope's tensors, or queues it if it is a
  * table not seen before. Table 2 holds the queue in its array part and the tables seen as keys. */
 static void visit(lua_State *L, scope *ending, int *queued) {
     handle *h = handle_at(L, -1);
     if (h && h->scope == ending)
-        handle_move(h, ending->outer);
+        spare(h, ending);
     if (!lua_istable(L, -1))
         return;
     lua_pushvalue(L, -1);
@@ -46,7 +50,7 @@ static bool spare_results(lua_State *L, scope *ending) {
     for (int i = 2, top = lua_gettop(L); i <= top; i++) {
         handle *h = handle_at(L, i);
         if (h && h->scope == ending)
-            handle_move(h, ending->outer);
+            spare(h, ending);
         if (!lua_istable(L, i))
             continue;
         if (!lua_checkstack(L, 3))
@@ -62,25 +66,28 @@ static bool spare_results(lua_State *L, scope *ending) {
     return true;
 }
 
-/* The call goes through lua_pcall, across which Lua cannot yield, so a scope never outlives this frame. */
 static int run_scope(lua_State *L) {
     state *S = state_of(L);
-    if (lua_isnoneornil(L, 1))
-        raise_error(L, "scope: needs a function to call, got nil");
+
+    if (!lua_isfunction(L, 1) && !lua_istable(L, 1))
+        raise_error(L, "scope: 'fn' must be a function, got %s", describe_value(L, 1));
+    check_nesting(L, S, "scope");
     lua_pushcfunction(L, spare_contents);
     lua_insert(L, 1);
-    scope own = {.outer = S->scope};
+    scope own = {.outer = S->scope, .coroutine = L};
     S->scope = &own;
-    const bool failed = lua_pcall(L, lua_gettop(L) - 2, LUA_MULTRET, 0) != 0;
+    const bool failed = !call_enclosed(L, S, lua_gettop(L) - 2);
     S->scope = own.outer;
     const bool searched = spare_results(L, &own);
     while (own.first) {
         if (searched)
             handle_free(own.first);
         else
-            handle_move(own.first, own.outer);
+            spare(own.first, &own);
     }
-    return failed ? lua_error(L) : lua_gettop(L) - 1;
+    if (failed)
+        raise_again(L, "scope");
+    return lua_gettop(L) - 1;
 }
 
 const luaL_Reg scope_functions[] = {{"scope", run_scope}, {NULL, NULL}};

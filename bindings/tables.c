@@ -14,7 +14,7 @@ typedef struct transfer {
     int64_t done;
     int used, filled;
     neap_dtype dtype;
-    bool may_widen, widened;
+    bool may_widen, widened, refuses_booleans;
     neap_value chunk[CHUNK];
 } transfer;
 
@@ -50,6 +50,8 @@ static void take_element(transfer *t) {
                     lua_istable(t->L, -1) ? " (the data is ragged)"
                     : handle_at(t->L, -1) ? " (use stack or clone)"
                                           : "");
+    if (t->refuses_booleans && element->kind == NEAP_BOOLEAN)
+        raise_error(t->L, "%s: a position must be a whole number, got %s", t->name, describe_value(t->L, -1));
     if (t->may_widen && t->dtype != NEAP_INT64 && element->kind != NEAP_BOOLEAN) {
         const neap_dtype needed = element->kind == NEAP_INTEGER ? NEAP_INT64 : NEAP_FLOAT32;
         t->widened = needed != t->dtype;
@@ -85,17 +87,21 @@ static void start_transfer(transfer *t, lua_State *L, state *S, const char *name
     t->done = t->used = t->filled = 0;
 }
 
-handle *push_tensor_of(lua_State *L, state *S, int index, neap_dtype dtype, const char *name) {
+/* NEAP_DTYPE_COUNT lets the data choose. */
+static handle *push_tensor_of(lua_State *L, state *S, int index, neap_dtype dtype, bool is_index,
+                              const char *name) {
     transfer t;
     start_transfer(&t, L, S, name);
     t.dtype = dtype;
+    t.refuses_booleans = is_index;
     t.may_widen = dtype == NEAP_DTYPE_COUNT;
     measure(&t, index);
     t.h = handle_push(L, S);
     lua_pushvalue(L, index);
     do {
         neap_tensor *tensor;
-        handle_free(t.h);
+        neap_release(t.h->tensor);
+        t.h->tensor = NULL;
         RUN(L, name, neap_empty(S->context, t.dtype, NEAP_CPU, t.rank, t.shape, &tensor))
         handle_adopt(S, t.h, tensor);
         t.done = t.used = 0;
@@ -105,6 +111,10 @@ handle *push_tensor_of(lua_State *L, state *S, int index, neap_dtype dtype, cons
     flush(&t);
     lua_pop(L, 1);
     return t.h;
+}
+
+handle *push_index_tensor(lua_State *L, state *S, int index, const char *name) {
+    return push_tensor_of(L, S, index, NEAP_INT64, true, name);
 }
 
 static int tensor_from_data(lua_State *L) {
@@ -118,7 +128,7 @@ static int tensor_from_data(lua_State *L) {
     if (!lua_isnil(L, 3) && neap_dtype_parse(lua_tostring(L, 3), &dtype))
         raise_failure(L, "tensor");
     check_device(L, 4, "tensor");
-    push_tensor_of(L, S, 1, dtype, "tensor");
+    push_tensor_of(L, S, 1, dtype, false, "tensor");
     return 1;
 }
 

@@ -131,6 +131,9 @@ static void assign(lua_State *L, int count, const char *name) {
             raise_failure(L, name);
         return;
     }
+    /* A row of an expanded view looks like any other, so the whole is checked. */
+    if (neap_check_writable(tensor))
+        raise_failure(L, name);
     const handle *part = push_selected(L, positions, count, name);
     RUN(L, name,
         neap_apply(S->context, S->copy,
@@ -148,8 +151,22 @@ static int set(lua_State *L) {
     return 1;
 }
 
+/* Lets compiled code do the next t[i] by itself, if the tensor is a plain vector. */
+static void expose_elements(lua_State *L, const char *name) {
+    const neap_layout *layout = check_layout(L, name);
+    if (layout->rank != 1 || layout->device != NEAP_CPU || layout->numel > INT32_MAX ||
+        layout->strides[0] < 1 || layout->strides[0] > INT32_MAX)
+        return;
+    handle *h = lua_touserdata(L, 1);
+    h->dtype = layout->dtype;
+    h->data = layout->data;
+    h->stride = (int32_t)layout->strides[0];
+    h->length = (int32_t)layout->numel;
+}
+
 static int get_index(lua_State *L) {
     lua_settop(L, 2);
+    expose_elements(L, "t[i]");
     if (check_layout(L, "t[i]")->rank <= 1)
         return get_as(L, "t[i]");
     int64_t position;
@@ -160,11 +177,30 @@ static int get_index(lua_State *L) {
 
 static int set_index(lua_State *L) {
     lua_settop(L, 3);
+    expose_elements(L, "t[i] = v");
     assign(L, 1, "t[i] = v");
     return 0;
 }
 
-const luaL_Reg tensor_functions[] = {
-    {"shape", shape}, {"size", size},           {"length", length},       {"ndim", ndim}, {"numel", numel},
-    {"dtype", dtype}, {"device", device},       {"item", item},           {"peek", peek}, {"get", get},
-    {"set", set},     {"get_index", get_index}, {"set_index", set_index}, {NULL, NULL}};
+static int check_writable(lua_State *L) {
+    const char *name = luaL_checkstring(L, 2);
+    if (neap_check_writable(check_tensor(L, 1, name)))
+        raise_failure(L, name);
+    return 0;
+}
+
+const luaL_Reg tensor_functions[] = {{"check_writable", check_writable},
+                                     {"shape", shape},
+                                     {"size", size},
+                                     {"length", length},
+                                     {"ndim", ndim},
+                                     {"numel", numel},
+                                     {"dtype", dtype},
+                                     {"device", device},
+                                     {"item", item},
+                                     {"peek", peek},
+                                     {"get", get},
+                                     {"set", set},
+                                     {"get_index", get_index},
+                                     {"set_index", set_index},
+                                     {NULL, NULL}};

@@ -54,19 +54,27 @@ void push_number(lua_State *L, state *S, neap_value number) {
     }
 }
 
+/* Any other key is most likely an option in the wrong table, or a position 0. Lua lists the array part of a
+ * table first, so in a long one the walk skips the middle. */
 int check_array(lua_State *L, int index, const char *name, const char *what) {
+    enum { KEYS_BEFORE_SKIP = 16 };
     const size_t length = lua_rawlen(L, index);
     if (length > LUA_MAX_ARRAY)
         raise_error(L, "%s: '%s' has gaps, but must be an array", name, what);
-    if (length > 0)
-        return (int)length;
-    /* A table of named fields would otherwise pass for an empty array. */
     const int table = index > 0 ? index : lua_gettop(L) + index + 1;
     lua_pushnil(L);
-    if (lua_next(L, table))
-        raise_error(L, "%s: '%s' must be an array from 1, but has the key %s", name, what,
-                    describe_value(L, -2));
-    return 0;
+    for (size_t seen = 1; lua_next(L, table); seen++) {
+        const double key = lua_type(L, -2) == LUA_TNUMBER ? lua_tonumber(L, -2) : 0;
+        if (!(key >= 1 && key <= (double)length && key == (int)key))
+            raise_error(L, "%s: '%s' must be an array from 1 with no gaps, but has the key %s", name, what,
+                        describe_value(L, -2));
+        lua_pop(L, 1);
+        if (seen == KEYS_BEFORE_SKIP) {
+            lua_pop(L, 1);
+            lua_pushinteger(L, (lua_Integer)length);
+        }
+    }
+    return (int)length;
 }
 
 void read_tensors(lua_State *L, int index, int count, const char *name, const char *what, neap_tensor **out) {

@@ -19,6 +19,13 @@ static inline bool dtype_is_integer(neap_dtype dtype) {
     return dtype != NEAP_BOOL && !dtype_is_float(dtype);
 }
 
+/* The significant bits of a float dtype. */
+static inline int dtype_precision(neap_dtype dtype) {
+    static const uint8_t bits[NEAP_DTYPE_COUNT] = {
+        [NEAP_FLOAT16] = 11, [NEAP_BFLOAT16] = 8, [NEAP_FLOAT32] = 24, [NEAP_FLOAT64] = 53};
+    return bits[dtype];
+}
+
 /* Arithmetic happens in four types; the narrow dtypes are widened on the way in. */
 static inline neap_dtype dtype_widened(neap_dtype dtype) {
     if (dtype < NEAP_INT32)

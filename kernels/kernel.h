@@ -1,8 +1,9 @@
 /* The contract between the runtime and a device's kernels.
  *
- * The runtime has checked shapes and dtypes and allocated contiguous outputs, which are not empty. Inputs
- * have any strides. A kernel checks only what is in the data, and gets threads and working memory from the
- * services that it is handed. A kernel that writes in place must not fail once it has begun to write. */
+ * The runtime has checked shapes and dtypes and allocated contiguous outputs, which are not empty unless
+ * the op is one that checks an index. Inputs have any strides. A kernel checks only what is in the data, and
+ * gets threads and working memory from the services that it is handed. A kernel that writes in place must not
+ * fail once it has begun to write. */
 #ifndef NEAP_KERNELS_KERNEL_H
 #define NEAP_KERNELS_KERNEL_H
 
@@ -66,6 +67,10 @@ typedef struct kernel_fault {
     double weight;
 } kernel_fault;
 
+/* Work is counted in the time that adding two cached floats takes, about 0.1 ns. A thread takes this much at
+ * a time. */
+enum { TASK_WORK = 1 << 15 };
+
 /* Does items first..end-1. `worker` is below the thread count, and no two running tasks share one. */
 typedef void (*kernel_task)(void *job, int64_t first, int64_t end, int worker);
 
@@ -74,8 +79,8 @@ typedef struct kernel_call kernel_call;
 typedef struct kernel_services {
     /* Memory aligned for any vector, which lasts until the kernel returns. NULL if there is none. */
     void *(*scratch)(kernel_call *call, int64_t bytes);
-    /* Runs items 0..count-1, `grain` at a time, on at most `threads` threads. */
-    void (*parallel)(int threads, int64_t count, int64_t grain, kernel_task task, void *job);
+    /* Runs items 0..count-1, each `item_work` long, on at most `threads` threads. */
+    void (*parallel)(int threads, int64_t count, int64_t item_work, kernel_task task, void *job);
 } kernel_services;
 
 struct kernel_call {

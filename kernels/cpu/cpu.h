@@ -12,16 +12,15 @@ static inline const simd_loops *cpu_loops(neap_dtype dtype) {
     return &cpu_selected_loops[dtype_widened(dtype)];
 }
 
-/* Work is counted in the time that adding two cached floats takes, about 0.1 ns. Less than PARALLEL_WORK is
- * done sooner than another core could fetch its share of the data. */
-enum { PARALLEL_WORK = 1 << 16, TASK_WORK = 1 << 15 };
+/* Less than this is done sooner than another core could fetch its share of the data. */
+enum { PARALLEL_WORK = 2 * TASK_WORK };
 
 static inline void cpu_parallel(const kernel_call *call, int64_t count, int64_t item_work, kernel_task task,
                                 void *job) {
     if (call->threads == 1 || count == 1 || (double)count * (double)item_work < PARALLEL_WORK)
         task(job, 0, count, 0);
     else
-        call->services->parallel(call->threads, count, ceil_div(TASK_WORK, item_work), task, job);
+        call->services->parallel(call->threads, count, item_work, task, job);
 }
 
 /* NULL if there is no memory, as for every function here that returns a pointer. */

@@ -27,15 +27,22 @@ static neap_status check_divisor(kernel_call *call, const neap_layout *divisor) 
     return NEAP_OK;
 }
 
-/* Operands reach a narrow dtype's arithmetic type without passing through the narrow dtype. That is only
- * more precise, except where a scalar must wrap, or where halves are compared: 0.1 must equal its own half.
- */
+static bool divides_exactly(kernel_id id) {
+    return id == KERNEL_MOD || id == KERNEL_FLOOR_DIV;
+}
+
+/* Operands reach the arithmetic type without passing through the dtype that they promote to. That is only
+ * more precise, except where a wider integer scalar must wrap, and where a half's last bit decides the
+ * result: 0.1 must equal its own half, and divide it. */
 static bool needs_narrowing(const kernel_call *call, int input) {
     const neap_layout *operand = call->inputs[input];
     const neap_dtype dtype = call->operand_dtype;
-    if (operand->dtype == dtype || dtype == dtype_widened(dtype) || (call->id == KERNEL_WHERE && input == 0))
+    if (operand->dtype == dtype || (call->id == KERNEL_WHERE && input == 0))
         return false;
-    return dtype_is_float(dtype) ? call->outputs[0]->dtype == NEAP_BOOL : operand->numel == 1;
+    if (!dtype_is_float(dtype))
+        return operand->rank == 0;
+    return dtype != dtype_widened(dtype) &&
+           (call->outputs[0]->dtype == NEAP_BOOL || divides_exactly(call->id));
 }
 
 neap_status cpu_formula_kernel(kernel_call *call) {
@@ -58,7 +65,7 @@ neap_status cpu_formula_kernel(kernel_call *call) {
         }
     }
     pass.operands[pass.inputs] = call->outputs[0];
-    if ((call->id == KERNEL_MOD || call->id == KERNEL_FLOOR_DIV) && !dtype_is_float(pass.dtype)) {
+    if (divides_exactly(call->id) && !dtype_is_float(pass.dtype)) {
         neap_status status = check_divisor(call, pass.operands[pass.inputs - 1]);
         if (status)
             return status;

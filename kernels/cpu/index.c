@@ -100,6 +100,8 @@ static void gather_lines(void *shared, int64_t first, int64_t end, int worker UN
 
 /* `job` holds the checked index, in the output's shape. */
 static void gather(kernel_call *call, index_job *job) {
+    if (call->outputs[0]->numel == 0)
+        return;
     job->operands[INDEXED] = *call->inputs[0];
     job->operands[LISTED] = *call->outputs[0];
     plan_lines(job, call->attrs->along.dim);

@@ -11,7 +11,8 @@ neap_status cpu_full_kernel(kernel_call *call) {
 /* The second half counts back from the end, so that both ends are exact. */
 static void linspace_block(const make_attrs *make, int64_t total, int64_t start, int count, double *to) {
     const double first = number_as_real(make->first), last = number_as_real(make->last);
-    const double gaps = (double)(total - 1), step = total > 1 ? last / gaps - first / gaps : 0;
+    /* Halving is exact, and keeps the difference finite. */
+    const double gaps = (double)(total - 1), step = total > 1 ? (last / 2 - first / 2) / gaps * 2 : 0;
     for (int i = 0; i < count; i++) {
         double position = (double)start + i;
         to[i] = 2 * position <= gaps ? first + step * position : last - step * (gaps - position);

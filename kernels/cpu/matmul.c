@@ -1,5 +1,7 @@
 /* Matrix products: finds the matrices in the operands, and cuts the result into a block for each task. The
  * inner dimension is never cut, so the thread count never changes a result. */
+#include <math.h>
+
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/walk.h"
 
@@ -31,7 +33,7 @@ static tile shifted(tile t, int64_t offset) {
 /* A block with one row or one column. Its vector is made contiguous in the workspace. */
 static void multiply_line(const matmul_job *job, const gemm_args *block, char *workspace) {
     const simd_loops *loops = cpu_loops(job->dtype);
-    const bool is_row = block->a.rows == 1;
+    const bool is_row = job->a.rows <= FEW_LINES;
     const tile b = block->b, columns = {b.data, b.dtype, b.cols, b.rows, b.col_stride, b.row_stride};
     const tile *vector = is_row ? &block->a : &columns, *matrix = is_row ? &columns : &block->a;
     const bool in_place = vector->dtype == job->dtype && vector->col_stride == 1;
@@ -160,9 +162,7 @@ neap_status cpu_matmul_kernel(kernel_call *call) {
     const int64_t batches = grid_cells(&job.batches);
     const double work =
         (double)output->numel * (double)job.a.cols / (works_by_lines(&job) ? 1 : MULTIPLY_ADDS_PER_WORK);
-    const int threads = work < PARALLEL_WORK                       ? 1
-                        : work < (double)TASK_WORK * call->threads ? (int)(work / TASK_WORK)
-                                                                   : call->threads;
+    const int threads = (int)fmax(1, fmin(work / TASK_WORK, call->threads));
     const int64_t tasks = batches % threads == 0 || batches >= (int64_t)4 * threads ? 1 : threads;
     if (works_by_lines(&job))
         cut_into_lines(&job, tasks);
@@ -177,8 +177,8 @@ neap_status cpu_matmul_kernel(kernel_call *call) {
     if (!job.c || (bias && !job.bias) || !job.workspace)
         return NEAP_NO_MEMORY;
     const int64_t blocks = batches * job.blocks_down * job.blocks_across;
-    call->services->parallel(threads, blocks, (int64_t)((double)blocks * TASK_WORK / (work + TASK_WORK)) + 1,
-                             multiply_blocks, &job);
+    call->threads = threads;
+    cpu_parallel(call, blocks, (int64_t)fmin(work / (double)blocks + 1, 0x1p62), multiply_blocks, &job);
     cpu_commit(call, output, job.c);
     return NEAP_OK;
 }

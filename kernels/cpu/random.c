@@ -3,13 +3,6 @@
 
 #include "kernels/cpu/cpu.h"
 
-/* No more bits than the dtype holds, so that rounding never gives 1. */
-static int significant_bits(neap_dtype dtype) {
-    static const int bits[NEAP_DTYPE_COUNT] = {
-        [NEAP_FLOAT16] = 11, [NEAP_BFLOAT16] = 8, [NEAP_FLOAT32] = 24, [NEAP_FLOAT64] = 53};
-    return bits[dtype];
-}
-
 /* Scales a random fraction that has at least 32 bits more than the span, which leaves a bias under 2^-32. */
 static void draw_integers(const kernel_call *call, int64_t batch, uint64_t *to) {
     const uint64_t low = number_as_integer(call->attrs->make.first);
@@ -37,8 +30,8 @@ static void draw_batches(void *shared, int64_t first, int64_t end, int worker UN
             draw_integers(call, batch, drawn);
         else if (call->id == KERNEL_RANDN)
             loops->random->normal(call->random, batch, drawn);
-        else
-            loops->random->uniform(call->random, batch, significant_bits(output->dtype), drawn);
+        else /* no more bits than the dtype holds, so that rounding never gives 1 */
+            loops->random->uniform(call->random, batch, dtype_precision(output->dtype), drawn);
         int64_t count = min_i64(RANDOM_BATCH, output->numel - batch * RANDOM_BATCH);
         loops->convert->store(
             &(tile){layout_at(output, batch * RANDOM_BATCH), output->dtype, 1, count, count, 1}, drawn);

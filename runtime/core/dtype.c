@@ -80,3 +80,14 @@ neap_status number_check_fits(neap_value number, neap_dtype dtype) {
     return invalid("%s cannot hold %s (it holds whole numbers from %" PRId64 " to %" PRId64 ")",
                    dtypes[dtype].name, value_text(number).text, dtypes[dtype].lowest, dtypes[dtype].highest);
 }
+
+neap_status number_check_countable(neap_value number, neap_dtype dtype) {
+    if (dtype_is_integer(dtype))
+        return number_check_fits(number, dtype);
+    const int64_t highest = dtype == NEAP_BOOL ? 1 : (int64_t)1 << dtype_precision(dtype);
+    const int64_t lowest = dtype == NEAP_BOOL ? 0 : -highest, value = number_as_integer(number);
+    if (value >= lowest && value <= highest)
+        return NEAP_OK;
+    return invalid("%s holds every whole number only from %" PRId64 " to %" PRId64 ", not as far as %" PRId64,
+                   dtypes[dtype].name, lowest, highest, value);
+}

@@ -22,6 +22,8 @@ static inline bool value_is_number(neap_value value) {
 bool number_is_whole(neap_value number);
 /* Whether it is a whole number, and not a boolean, that int64 holds. */
 bool number_is_int64(neap_value number);
+/* Refuses an end of a range of whole numbers unless the dtype holds every whole number up to it. */
+neap_status number_check_countable(neap_value number, neap_dtype dtype);
 /* Floats round any number and bool tests it; an integer dtype must hold it exactly. */
 neap_status number_check_fits(neap_value number, neap_dtype dtype);
 

@@ -8,10 +8,13 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 
 #define SPIN_SECONDS 250e-6
+/* About 100 microseconds. Less is done before a sleeping worker could help. */
+#define WAKING_WORK 0x1p20
 
 enum { CACHE_LINE = 64, SPINS_PER_CHECK = 64 };
 
@@ -23,6 +26,8 @@ enum { GATE_THREADS_SHIFT = 16, GATE_JOB_SHIFT = 32 };
 typedef struct share {
     _Alignas(CACHE_LINE) atomic_int_fast64_t next;
     int64_t end;
+    _Alignas(CACHE_LINE) atomic_bool asleep;
+    sem_t wake;
 } share;
 
 typedef struct pool_state {
@@ -30,14 +35,13 @@ typedef struct pool_state {
     kernel_task task;
     void *job;
     int64_t grain;
-    atomic_int sleepers;
+
     _Alignas(CACHE_LINE) atomic_bool in_use;
     int workers;
-    pthread_mutex_t sleep_lock;
-    pthread_cond_t wake;
+    double burst_work, burst_time; /* of the jobs that ran alone, one right after another */
 } pool_state;
 
-static pool_state pool = {.sleep_lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+static pool_state pool;
 static share shares[NEAP_MAX_THREADS];
 
 static void relax(void) {
@@ -73,12 +77,11 @@ static uint64_t await_job(uint64_t last_job, int self) {
         for (int spin = 0; spin < SPINS_PER_CHECK; spin++, relax())
             if (invites(gate = atomic_load(&pool.gate), last_job, self))
                 return gate;
-    pthread_mutex_lock(&pool.sleep_lock);
-    /* Counted before the gate is read, so that a caller either sees a sleeper or is seen. The caller that
-     * wakes us clears the count, which spares later jobs the system call while we are still waking. */
-    while (atomic_fetch_add(&pool.sleepers, 1), !invites(gate = atomic_load(&pool.gate), last_job, self))
-        pthread_cond_wait(&pool.wake, &pool.sleep_lock);
-    pthread_mutex_unlock(&pool.sleep_lock);
+    /* Flagged before the gate is read, so that a caller either sees the flag or is seen. */
+    share *own = &shares[self];
+    while (atomic_store(&own->asleep, true), !invites(gate = atomic_load(&pool.gate), last_job, self))
+        sem_wait(&own->wake);
+    atomic_store(&own->asleep, false);
     return gate;
 }
 
@@ -102,23 +105,28 @@ static void start_workers(int wanted) {
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pthread_t thread;
-    while (pool.workers < wanted &&
-           pthread_create(&thread, NULL, worker_main, &shares[pool.workers + 1]) == 0) {
+    for (pthread_t thread; pool.workers < wanted; pool.workers++) {
+        share *own = &shares[pool.workers + 1];
+        atomic_store(&own->asleep, false);
+        if (sem_init(&own->wake, 0, 0) != 0 || pthread_create(&thread, NULL, worker_main, own) != 0)
+            break;
         pthread_setname_np(thread, "neap");
         pthread_detach(thread);
-        pool.workers++;
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-void pool_run(int threads, int64_t count, int64_t grain, kernel_task task, void *job) {
-    if (threads > 1)
-        threads = (int)min_i64(threads, ceil_div(count, grain));
-    if (threads <= 1 || atomic_exchange_explicit(&pool.in_use, true, memory_order_acquire)) {
-        task(job, 0, count, 0);
-        return;
-    }
+/* A game's few small ops each frame leave the workers asleep; a training loop's many wake them. */
+static bool is_worth_sharing(double work) {
+    if (pool.workers > 0 && !atomic_load_explicit(&shares[1].asleep, memory_order_relaxed))
+        return true;
+    const double now = neap_now();
+    pool.burst_work = work + (now - pool.burst_time < SPIN_SECONDS ? pool.burst_work : 0);
+    pool.burst_time = now;
+    return pool.burst_work >= WAKING_WORK;
+}
+
+static void share_job(int threads, int64_t count, int64_t grain, kernel_task task, void *job) {
     if (pool.workers < threads - 1)
         start_workers(threads - 1);
     pool.task = task;
@@ -130,21 +138,30 @@ void pool_run(int threads, int64_t count, int64_t grain, kernel_task task, void 
     }
     const uint64_t number = (atomic_load(&pool.gate) >> GATE_JOB_SHIFT) + 1;
     atomic_store(&pool.gate, number << GATE_JOB_SHIFT | (uint64_t)threads << GATE_THREADS_SHIFT | GATE_OPEN);
-    if (atomic_load(&pool.sleepers) > 0) {
-        pthread_mutex_lock(&pool.sleep_lock);
-        atomic_store(&pool.sleepers, 0);
-        pthread_mutex_unlock(&pool.sleep_lock);
-        pthread_cond_broadcast(&pool.wake);
-    }
+    for (int i = 1; i < threads && i <= pool.workers; i++)
+        if (atomic_load(&shares[i].asleep) && atomic_exchange(&shares[i].asleep, false))
+            sem_post(&shares[i].wake);
     work(0, threads);
     atomic_fetch_and(&pool.gate, ~GATE_OPEN);
     /* Yielding lets a worker finish that shares this core. */
     for (unsigned spin = 1; atomic_load(&pool.gate) & GATE_JOINED; spin++, relax())
         if (spin % (4 * SPINS_PER_CHECK) == 0)
             sched_yield();
-    atomic_store_explicit(&pool.in_use, false, memory_order_release);
+}
+
+void pool_run(int threads, int64_t count, int64_t item_work, kernel_task task, void *job) {
+    const int64_t grain = ceil_div(TASK_WORK, item_work);
+    threads = (int)min_i64(threads, ceil_div(count, grain));
+    bool shared = false;
+    if (threads > 1 && !atomic_exchange_explicit(&pool.in_use, true, memory_order_acquire)) {
+        if ((shared = is_worth_sharing((double)count * (double)item_work)))
+            share_job(threads, count, grain, task, job);
+        atomic_store_explicit(&pool.in_use, false, memory_order_release);
+    }
+    if (!shared)
+        task(job, 0, count, 0);
 }
 
 void pool_forget_workers(void) {
-    pool = (pool_state){.sleep_lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+    pool = (pool_state){0};
 }

@@ -4,9 +4,9 @@
 
 #include "kernels/kernel.h"
 
-/* Runs items 0..count-1, `grain` at a time, on the caller and up to threads-1 workers. It cannot fail: if the
- * pool is busy or no thread can be started, the caller does it all. */
-void pool_run(int threads, int64_t count, int64_t grain, kernel_task task, void *job);
+/* Runs items 0..count-1, each `item_work` long, on the caller and up to threads-1 workers. It cannot fail: if
+ * the pool is busy or no thread can be started, the caller does it all. */
+void pool_run(int threads, int64_t count, int64_t item_work, kernel_task task, void *job);
 
 /* For the child of a fork, which has none of the workers. */
 void pool_forget_workers(void);

@@ -121,7 +121,7 @@ neap_status tensor_weak(neap_context *context, neap_value number, neap_tensor **
     return NEAP_OK;
 }
 
-neap_status tensor_check_writable(const neap_tensor *tensor) {
+neap_status neap_check_writable(const neap_tensor *tensor) {
     const neap_layout *layout = &tensor->layout;
     for (int d = 0; d < layout->rank && !layout->contiguous; d++)
         if (layout->strides[d] == 0 && layout->shape[d] > 1)

@@ -33,9 +33,6 @@ neap_status tensor_view(neap_context *context, const neap_tensor *base, const ne
                         neap_tensor **out);
 neap_status tensor_weak(neap_context *context, neap_value number, neap_tensor **out);
 
-/* Refuses a view in which several positions are one element. */
-neap_status tensor_check_writable(const neap_tensor *tensor);
-
 static inline uint64_t tensor_version(const neap_tensor *tensor) {
     return atomic_load_explicit(&tensor->storage->version, memory_order_relaxed);
 }

@@ -125,10 +125,12 @@ NEAP_API neap_status neap_from_data(neap_context *context, neap_dtype dtype, int
 NEAP_API neap_tensor *neap_retain(neap_tensor *tensor);
 /* Accepts NULL, on any thread. */
 NEAP_API void neap_release(neap_tensor *tensor);
-/* The tensor's own address: a tensor begins with its layout. */
+
 NEAP_API const neap_layout *neap_layout_of(const neap_tensor *tensor);
 /* The size of a dimension, which counts from 1, or back from -1. */
 NEAP_API neap_status neap_size(const neap_tensor *tensor, int64_t dim, int64_t *out);
+/* Refuses a view in which several positions are one element, as every write does. */
+NEAP_API neap_status neap_check_writable(const neap_tensor *tensor);
 /* The bytes that releasing this reference would free: what a garbage collector needs to know. */
 NEAP_API int64_t neap_owned_bytes(const neap_tensor *tensor);
 

@@ -43,11 +43,14 @@ static neap_status bind_tensors(binding *bound, const op_param *param, neap_valu
     return NEAP_OK;
 }
 
-/* A scalar has one dimension to name, as in PyTorch. */
+/* Of a list, the tensor with the most dimensions counts. A scalar has one to name, as in PyTorch. */
 static neap_status resolve_dim(const binding *bound, int64_t position, int extra, int *dim) {
     if (bound->input_count == 0)
         return invalid("needs at least one tensor");
     const neap_layout *layout = &bound->inputs[0]->layout;
+    for (int i = 1; i < bound->input_count; i++)
+        if (bound->inputs[i] && bound->inputs[i]->layout.rank > layout->rank)
+            layout = &bound->inputs[i]->layout;
     int64_t offset;
     TRY(position_resolve(position, max_i64(layout->rank + extra, 1), "dimension", layout, &offset));
     *dim = (int)offset;

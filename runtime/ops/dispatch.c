@@ -24,7 +24,7 @@ static neap_status compute(const op_call *call, op_plan *plan, neap_tensor **out
         plan->outputs[i].device = plan->device;
         TRY(tensor_new(call->context, &plan->outputs[i], &outputs[i]));
     }
-    return outputs[0]->layout.numel > 0 ? op_launch(call, plan, outputs) : NEAP_OK;
+    return outputs[0]->layout.numel > 0 || call->op->checks_data ? op_launch(call, plan, outputs) : NEAP_OK;
 }
 
 static neap_status run_primitive(const op_call *call, neap_tensor **out) {

@@ -23,7 +23,7 @@ static neap_status write_elements(neap_context *context, neap_tensor *tensor, in
                                   const neap_value *values) {
     const neap_layout *layout = &tensor->layout;
     TRY(check_span(layout, skip, count));
-    TRY(tensor_check_writable(tensor));
+    TRY(neap_check_writable(tensor));
     TRY(tape_check_destination(context, tensor));
     for (int64_t i = 0; i < count; i++)
         TRY(number_check_fits(values[i], layout->dtype));

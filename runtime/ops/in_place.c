@@ -68,7 +68,7 @@ neap_status op_write(const op_call *call) {
     TRY(op_infer(call, &plan));
     for (int i = 0; i < call->input_count; i++)
         if (call->op->writes(call, i))
-            TRY(tensor_check_writable(call->inputs[i]));
+            TRY(neap_check_writable(call->inputs[i]));
     bool tracked = false;
     if (call->context->tape)
         TRY(tape_check_write(call, &tracked));

@@ -3,15 +3,6 @@
 
 #define INDEXED_PARAMS TENSOR_PARAM("t"), PARAM("dim", DIM, along.dim, REQUIRED), INDEX_PARAM("index")
 
-/* The kernels check the values; this is the case in which there may be no output to run them for. */
-static neap_status check_indexable(const op_call *call) {
-    const neap_layout *input = input_layout(call, 0);
-    if (layout_split(input, call->attrs->along.dim).size == 0 && input_layout(call, 1)->numel > 0)
-        return invalid("dimension %d of shape %s is empty, so no index is valid", call->attrs->along.dim + 1,
-                       shape_text(input).text);
-    return NEAP_OK;
-}
-
 static neap_status index_select_infer(const op_call *call, op_plan *plan) {
     const neap_layout *input = input_layout(call, 0), *index = input_layout(call, 1);
     TRY(require_rank(input, 1));
@@ -19,7 +10,7 @@ static neap_status index_select_infer(const op_call *call, op_plan *plan) {
         return invalid("the index must be a vector, got shape %s", shape_text(index).text);
     plan->outputs[0] = *input;
     plan->outputs[0].shape[call->attrs->along.dim] = index->numel;
-    return check_indexable(call);
+    return NEAP_OK;
 }
 
 static neap_tensor *scattered(builder *b, const grad_call *call, neap_tensor *index) {
@@ -40,6 +31,7 @@ const neap_op index_select_op = {.name = "index_select",
                                  .infer = index_select_infer,
                                  .kernel = KERNEL_INDEX_SELECT,
                                  .backward = index_select_backward,
+                                 .checks_data = true,
                                  .saves = {SAVE_SECOND}};
 
 static neap_status check_index_within(const neap_layout *index, const neap_layout *other, int free_dim) {
@@ -57,7 +49,7 @@ static neap_status gather_infer(const op_call *call, op_plan *plan) {
     TRY(check_index_within(input_layout(call, 1), input_layout(call, 0), call->attrs->along.dim));
     plan->outputs[0] = *input_layout(call, 1);
     plan->outputs[0].dtype = input_layout(call, 0)->dtype;
-    return check_indexable(call);
+    return NEAP_OK;
 }
 
 static neap_tensor *gather_backward(builder *b, grad_call *call, int input UNUSED) {
@@ -69,6 +61,7 @@ const neap_op gather_op = {.name = "gather",
                            .infer = gather_infer,
                            .kernel = KERNEL_GATHER,
                            .backward = gather_backward,
+                           .checks_data = true,
                            .saves = {SAVE_SECOND}};
 
 static neap_status scatter_add_infer(const op_call *call, op_plan *plan) {
@@ -97,6 +90,7 @@ const neap_op scatter_add_op = {.name = "scatter_add",
                                 .infer = scatter_add_infer,
                                 .kernel = KERNEL_SCATTER_ADD,
                                 .backward = scatter_add_backward,
+                                .checks_data = true,
                                 .saves = {0, 0, SAVE_SECOND}};
 
 static neap_tensor *one_hot_compose(builder *b, const op_call *call) {

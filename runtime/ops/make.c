@@ -89,7 +89,9 @@ static neap_status count_integers(const make_attrs *make, neap_dtype dtype, doub
 
 static neap_status range_infer(const op_call *call, op_plan *plan) {
     const make_attrs *make = &call->attrs->make;
-    plan_made(call, NEAP_FLOAT32, plan);
+    plan_made(call,
+              make->first.kind == NEAP_INTEGER || make->last.kind == NEAP_INTEGER ? NEAP_INT64 : NEAP_FLOAT32,
+              plan);
     const neap_dtype dtype = plan->outputs[0].dtype;
     TRY(check_ends(make, dtype));
     const double step = number_as_real(make->step);

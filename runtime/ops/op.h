@@ -86,6 +86,7 @@ struct neap_op {
     neap_effect effect;
     op_group group;
     bool has_second_result;
+    bool checks_data;  /* so its kernel runs even when the result is empty */
     bool question;     /* see neap_op_info */
     bool selects_part; /* a view of some elements, each once: its gradient can be added in place */
 };

@@ -22,8 +22,8 @@ static neap_status randint_infer(const op_call *call, op_plan *plan) {
     if (!number_is_int64(low) || !number_is_int64(high) || number_as_integer(low) > number_as_integer(high))
         return invalid("needs whole numbers with low <= high, got %s and %s", value_text(low).text,
                        value_text(high).text);
-    TRY(number_check_fits(low, plan->outputs[0].dtype));
-    return number_check_fits(high, plan->outputs[0].dtype);
+    TRY(number_check_countable(low, plan->outputs[0].dtype));
+    return number_check_countable(high, plan->outputs[0].dtype);
 }
 
 const neap_op randint_op = {.name = "randint",
@@ -38,9 +38,8 @@ const neap_op randint_op = {.name = "randint",
 static neap_tensor *randperm_compose(builder *b, const op_call *call) {
     const make_attrs *make = &call->attrs->make;
     const neap_dtype dtype = make->dtype == NO_DTYPE ? NEAP_INT64 : make->dtype;
-    if (dtype == NEAP_BOOL)
-        return builder_fail(b, "cannot make a permutation of bool");
-    builder_check(b, number_check_fits(neap_integer(make->count), dtype));
+
+    builder_check(b, number_check_countable(neap_integer(make->count), dtype));
     op_attrs draw = {
         .make = {
             {1, {make->count}}, NEAP_INT64, make->device, neap_integer(INT64_MIN), neap_integer(INT64_MAX)}};

@@ -158,11 +158,11 @@ const neap_op argmin_op = {
 const neap_op argmax_op = {
     .name = "argmax", .params = position_params, .infer = position_infer, .kernel = KERNEL_ARGMAX};
 
-/* In two passes, which does not cancel when the mean is large. Halves give float32. */
+/* In two passes, which does not cancel when the mean is large, and in float64, where squares have room. */
 static neap_tensor *wide_variance(builder *b, const op_call *call) {
     const reduce_attrs reduce = call->attrs->reduce;
     builder_check(b, require_float(input_layout(call, 0), "the tensor"));
-    neap_tensor *x = widened(b, call->inputs[0]);
+    neap_tensor *x = cast(b, call->inputs[0], NEAP_FLOAT64);
     neap_tensor *deviation = minus(b, x, reduced(b, &mean_op, x, reduce.dims, true));
     neap_tensor *squares = reduced(b, &sum_op, times(b, deviation, deviation), reduce.dims, reduce.keepdim);
     return over(b, squares,

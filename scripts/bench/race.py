@@ -70,7 +70,9 @@ class Runner:
 
 
 def duration(seconds: float) -> str:
-    scale, unit = next((s, u) for s, u in ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")) if seconds >= s or u == "ns")
+    scale, unit = next(
+        (s, u) for s, u in ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")) if seconds >= s or u == "ns"
+    )
     return f"{seconds / scale:.3g} {unit}"
 
 
@@ -153,7 +155,10 @@ def main() -> None:
         print(race_start_up(neap), flush=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        runners = {LUA: Runner([neap, str(HERE / "runner.lua")], folder), C: Runner([str(programs / "bench-runner")], folder)}
+        runners = {
+            LUA: Runner([neap, str(HERE / "runner.lua")], folder),
+            C: Runner([str(programs / "bench-runner")], folder),
+        }
         for peer in EVERY_PEER:
             runners[peer] = Runner([sys.executable, str(HERE / "peer.py"), peer], folder, PEER_ENVIRONMENT)
         try:
@@ -161,7 +166,9 @@ def main() -> None:
                 if re.search(pattern, row.title):
                     print(race(row, runners, folder), flush=True)
             reading, writing = (median(times) for times in zip(*(runners[LUA].ask("elements") for _ in range(ROUNDS))))
-            print(f"\nt[i] takes {duration(reading)} (the target is under 5 ns), and t[i] = v takes {duration(writing)}.")
+            print(
+                f"\nt[i] takes {duration(reading)} (the target is under 5 ns), and t[i] = v takes {duration(writing)}."
+            )
         finally:
             for runner in runners.values():
                 runner.close()

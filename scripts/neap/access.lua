@@ -30,42 +30,40 @@ local function plain_accessors(methods)
   end, set_index
 end
 
-if not (has_ffi and jit and jit.status()) then return plain_accessors end
+local jit = rawget(_G, "jit")
+if not (has_ffi and jit and jit.status() and ffi.abi "le") then return plain_accessors end
 
--- `handle` of bindings/binding.h and `neap_layout` of neap.h, with `data` as each type of pointer.
+-- The start of `handle` in bindings/binding.h, with `data` as each type of pointer.
 local handle_pointer = ffi.typeof [[struct {
   void *nothing;
-  uint64_t tag;
-  struct {
-    union { uint8_t *u8; int8_t *i8; int16_t *i16; int32_t *i32; int64_t *i64; float *f32; double *f64; };
-    int dtype, device, rank;
-    bool contiguous;
-    int64_t numel, shape[8], strides[8];
-  } *tensor;
+  uint32_t tag;
+  int32_t dtype;
+  union { uint8_t *u8; int8_t *i8; int16_t *i16; int32_t *i32; int64_t *i64; float *f32; double *f64; };
+  int32_t stride, length;
 } *]]
 
 local BOOL, UINT8, INT8, INT16, INT32, INT64, FLOAT32, FLOAT64 = 0, 1, 2, 3, 4, 5, 8, 9
-local CPU = 0
 local LARGEST_EXACT = 2 ^ 53
 
 ---@type any
 local gradient_calls = ffi.cast("const int *", core.gradient_calls)
-local cast, floor, tonumber, type = ffi.cast, math.floor, tonumber, type
+local band = _G.require("bit").band
+local abs, cast, floor, tonumber, type = math.abs, ffi.cast, math.floor, tonumber, type
 
---- During a gradient call, reads must be checked and writes counted, so both go through C.
+--- Where this code is interpreted, taking a pointer allocates, and a finalizer may then free the tensor. So
+--- callers take their pointer first, and compare `i` with the handle's length last.
 ---@param t any
 ---@param i any
----@return any layout  nil unless `i` is a plain position in a live vector
-local function vector_layout(t, i)
-  if type(i) ~= "number" or gradient_calls[0] ~= 0 then return nil end
+---@return any handle  nil if C must do it: during a gradient call, reads are checked and writes counted
+---@return number offset
+local function locate(t, i)
+  if type(i) ~= "number" or i < 1 or floor(i) ~= i or gradient_calls[0] ~= 0 then return nil, 0 end
   ---@type any
   local handle = cast(handle_pointer, t)
-  local layout = handle.tensor
-  if layout == nil or layout.rank ~= 1 or layout.device ~= CPU then return nil end
-  if i >= 1 and i <= tonumber(layout.shape[0]) and floor(i) == i then return layout end
+  return handle, (i - 1) * handle.stride
 end
 
----@param value any
+---@param value number
 ---@param lowest number
 ---@param highest number
 ---@return boolean
@@ -73,25 +71,59 @@ local function is_whole_within(value, lowest, highest)
   return value >= lowest and value <= highest and floor(value) == value
 end
 
+---@param handle any
+---@param value number
+---@return any data  false unless the dtype holds the value
+local function destination(handle, value)
+  local dtype = handle.dtype
+  return dtype == FLOAT32 and handle.f32
+    or dtype == FLOAT64 and handle.f64
+    or dtype == INT64 and is_whole_within(value, -LARGEST_EXACT, LARGEST_EXACT) and handle.i64
+    or dtype == INT32 and is_whole_within(value, -2 ^ 31, 2 ^ 31 - 1) and handle.i32
+    or dtype == UINT8 and is_whole_within(value, 0, 255) and handle.u8
+end
+
 ---@param t any
 ---@param i any
 ---@param value any
 local function newindex(t, i, value)
-  local layout = type(value) == "number" and vector_layout(t, i)
-  if not layout or layout.strides[0] == 0 then return set_index(t, i, value) end
-  local dtype, at = layout.dtype, (i - 1) * layout.strides[0]
-  if dtype == FLOAT32 then
-    layout.f32[at] = value
-  elseif dtype == FLOAT64 then
-    layout.f64[at] = value
-  elseif dtype == INT64 and is_whole_within(value, -LARGEST_EXACT, LARGEST_EXACT) then
-    layout.i64[at] = value
-  elseif dtype == INT32 and is_whole_within(value, -2 ^ 31, 2 ^ 31 - 1) then
-    layout.i32[at] = value
-  elseif dtype == UINT8 and is_whole_within(value, 0, 255) then
-    layout.u8[at] = value
+  local handle, at = locate(t, i)
+  local data = handle and type(value) == "number" and destination(handle, value)
+  if data and i <= handle.length then
+    data[at] = value
   else
     return set_index(t, i, value)
+  end
+end
+
+--- LuaJIT keeps its other types in the payloads of NaNs, so loading a NaN could forge any value. The exponent
+--- is therefore read first, as an integer.
+---@param t any
+---@param i any
+---@return number|boolean|nil  nil if C must do it
+local function read(t, i)
+  local handle, at = locate(t, i)
+  if not handle then return nil end
+  local dtype = handle.dtype
+  if dtype == FLOAT32 then
+    local words, data = handle.i32, handle.f32
+    if i <= handle.length and band(words[at], 0x7f800000) ~= 0x7f800000 then return data[at] end
+  elseif dtype == FLOAT64 then
+    local words, data = handle.i32, handle.f64
+    if i <= handle.length and band(words[2 * at + 1], 0x7ff00000) ~= 0x7ff00000 then return data[at] end
+  elseif dtype == INT64 then
+    local data = handle.i64
+    local value = i <= handle.length and tonumber(data[at])
+    if value and abs(value) < LARGEST_EXACT then return value end
+  elseif dtype == BOOL then
+    local data = handle.u8
+    if i <= handle.length then return data[at] ~= 0 end
+  else
+    local data = dtype == INT32 and handle.i32
+      or dtype == UINT8 and handle.u8
+      or dtype == INT16 and handle.i16
+      or dtype == INT8 and handle.i8
+    if data and i <= handle.length then return data[at] end
   end
 end
 
@@ -100,27 +132,8 @@ end
 return function(methods)
   local function index(t, i)
     if type(i) == "string" then return methods[i] end
-    local layout = vector_layout(t, i)
-    if not layout then return get_index(t, i) end
-    local dtype, at = layout.dtype, (i - 1) * layout.strides[0]
-    if dtype == FLOAT32 or dtype == FLOAT64 then
-      local value = dtype == FLOAT32 and layout.f32[at] or layout.f64[at]
-      -- LuaJIT keeps its other types in the payloads of NaNs, so a NaN from memory must not become a value.
-      if value == value then return value end
-    elseif dtype == INT64 then
-      local value = tonumber(layout.i64[at])
-      if math.abs(value --[[@as number]]) < LARGEST_EXACT then return value end
-    elseif dtype == INT32 then
-      return layout.i32[at]
-    elseif dtype == UINT8 then
-      return layout.u8[at]
-    elseif dtype == BOOL then
-      return layout.u8[at] ~= 0
-    elseif dtype == INT16 then
-      return layout.i16[at]
-    elseif dtype == INT8 then
-      return layout.i8[at]
-    end
+    local value = read(t, i)
+    if value ~= nil then return value end
     return get_index(t, i)
   end
   return index, newindex

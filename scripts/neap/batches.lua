@@ -7,6 +7,7 @@ local ops = require("neap.ops").tensor
 ---@return integer
 local function count_rows(tensors)
   check.that(type(tensors) == "table" and tensors[1], "batches", "'tensors'", "an array of tensors", tensors)
+  check.array(tensors, "batches", "'tensors'")
   for i, t in ipairs(tensors) do
     check.that(core.is_tensor(t) and t:ndim() > 0, "batches", "item " .. i, "a tensor with rows", t)
     if #t ~= #tensors[1] then check.fail("batches: tensor %d has %d rows, but tensor 1 has %d", i, #t, #tensors[1]) end

@@ -50,6 +50,24 @@ function check.sorted_keys(t)
   return keys
 end
 
+---@param t any
+---@param name string
+---@param what string
+function check.array(t, name, what)
+  check.that(type(t) == "table" and not getmetatable(t), name, what, "an array", t)
+  for i, key in ipairs(check.sorted_keys(t)) do
+    if key ~= i then
+      check.fail("%s: %s must be an array from 1 with no gaps, but has the key %s", name, what, core.describe(key))
+    end
+  end
+end
+
+---@param ok any  whether `self` is of its class
+---@param name string  the method
+function check.method(ok, name)
+  if not ok then check.fail("%s: is a method, so write object:%s(...) with a colon", name, name) end
+end
+
 --- Fills in the defaults. An option must be one of them, and of its default's type.
 ---@generic T: table
 ---@param given table?

@@ -58,7 +58,7 @@ local function tensor_rule(backward, args, places)
       all[place] = select(i, ...)
     end
     local given, grads = pack(backward(grad, output, unpack(all, 1, all.n))), {}
-    if given.n < places[#places] then
+    if given.n < places[#places] or given.n > args.n then
       local message = "custom_op: backward returned %d gradients for %d inputs (return nil for one that has none)"
       check.fail(message, given.n, args.n)
     end
@@ -86,7 +86,8 @@ function gradients.custom_op(definition)
         args[place] = args[place]:detach()
       end
     end
-    local value = forward(unpack(args, 1, args.n))
+    local value, extra = forward(unpack(args, 1, args.n))
+    if extra ~= nil then check.fail "custom_op: forward must return one tensor, but returned more" end
     for _, place in ipairs(places) do
       args[place] = nil
     end

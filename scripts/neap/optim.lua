@@ -63,9 +63,24 @@ local function new_optimizer(name, root, options, moment_kinds, update)
   return self
 end
 
+--- The op knows parameters only by their place, so this finds the one at fault and names it.
+---@param self neap.Optimizer
+---@param grads neap.Tensor[]
+local function explain_mismatch(self, grads)
+  for i, param in ipairs(self.params) do
+    local wanted, found = check.shape_text(param), check.shape_text(grads[i])
+    if wanted ~= found or not grads[i]:dtype():find "float" then
+      local message = "%s: the gradient of '%s' must be a float tensor of shape %s, got %s of shape %s"
+      check.fail(message, self.name, tree.path_name(self.paths[i]), wanted, grads[i]:dtype(), found)
+    end
+  end
+end
+
 --- Updates the parameters in place.
 ---@param grads neap.Tree  in the structure of the parameters
 function Optimizer:step(grads)
+  check.method(getmetatable(self) == Optimizer, "step")
+  check.that(type(self.lr) == "number" and self.lr >= 0, self.name, "'lr'", "a number from 0", self.lr)
   local list = {}
   for i, path in ipairs(self.paths) do
     local grad = tree.follow(grads, path)
@@ -74,7 +89,11 @@ function Optimizer:step(grads)
     end
     list[i] = grad
   end
-  self:update(list)
+  local ok, failure = pcall(self.update, self, list)
+  if not ok then
+    explain_mismatch(self, list)
+    error((tostring(failure):gsub("%l+_step:", self.name .. ":", 1)), 0)
+  end
 end
 
 ---@param self neap.Optimizer
@@ -92,6 +111,7 @@ end
 --- A copy of the step count, the learning rate and the moments, as a flat table of tensors.
 ---@return table<string, neap.Tensor>
 function Optimizer:state()
+  check.method(getmetatable(self) == Optimizer, "state")
   local saved = state.snapshot(live_state(self))
   saved.lr = core.tensor(self.lr, { dtype = "float64" })
   return saved
@@ -99,6 +119,13 @@ end
 
 ---@param saved table<string, neap.Tensor>
 function Optimizer:load_state(saved)
+  check.method(getmetatable(self) == Optimizer, "load_state")
+  for _, name in ipairs { "step", "lr" } do
+    local value = type(saved) == "table" and saved[name]
+    if value and core.is_tensor(value) and not value:ge(0):all() then
+      check.fail("load_state: '%s' must be 0 or more, got %s", name, tostring(value))
+    end
+  end
   local live = live_state(self)
   live.lr = core.tensor(0, { dtype = "float64" })
   state.restore(live, saved)

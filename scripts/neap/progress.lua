@@ -49,12 +49,13 @@ function Progress:step(note)
   end
 end
 
---- A bar is also an iterator over 1..total.
+--- A bar is also an iterator over 1..total. The loop's body may still call `step`, to give a note.
 ---@param previous integer?
 ---@return integer?
 function Progress:__call(_, previous)
-  if previous or self.total == 0 then self:step() end
-  return not self.finished and self.done + 1 or nil
+  previous = previous or 0
+  if self.done < previous or self.total == 0 then self:step() end
+  return previous < self.total and previous + 1 or nil
 end
 
 ---@param total integer

@@ -27,6 +27,7 @@ function state.restore(live, saved)
     check.that(core.is_tensor(source), "load_state", "'" .. name .. "'", "a tensor", source)
     local wanted, found = check.shape_text(live[name]), check.shape_text(source)
     if wanted ~= found then check.fail("load_state: '%s' must have shape %s, got %s", name, wanted, found) end
+    core.check_writable(live[name], "load_state")
     staged[name] = source:clone()
   end
   for name in pairs(saved) do

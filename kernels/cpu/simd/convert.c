@@ -160,8 +160,7 @@ static tile merge_rows(tile t) {
     X(NEAP_BOOL) \
     X(NEAP_UINT8) \
     X(NEAP_INT8) \
-    X(NEAP_INT16) X(NEAP_INT32) X(NEAP_INT64) X(NEAP_FLOAT16) X(NEAP_BFLOAT16) X(NEAP_FLOAT32) \
-        X(NEAP_FLOAT64)
+    X(NEAP_INT16) X(NEAP_INT32) X(NEAP_INT64) X(NEAP_FLOAT16) X(NEAP_BFLOAT16) X(NEAP_FLOAT32) X(NEAP_FLOAT64)
 #define LOAD_CASE(dtype) \
     case dtype: \
         load_as(dtype, from, to, to_row_stride); \

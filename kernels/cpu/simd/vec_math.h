@@ -6,27 +6,35 @@
 
 #if ELEM_IS_FLOAT
 
-/* SLEEF spells a function as name, type and lanes, accuracy, instruction set: Sleef_sinf8_u10avx2. They are
- * declared here because its header takes longer to compile than the kernels do, and qualifies return types
- * in a way that -Wextra rejects. */
+/* SLEEF spells a function as family, name, type and lanes, accuracy, instruction set. In the families finz
+ * and cinz, a lane's result never depends on its neighbours. The functions are declared here because SLEEF's
+ * header picks them by the compiler's own macros, and brings in every intrinsic. */
 #if defined(X86) && VECTOR_BYTES == 64
 #define SLEEF_F32 f16_
 #define SLEEF_F64 d8_
 #define SLEEF_ISA avx512f
+#define SLEEF_FAMILY Sleef_finz_
 #elif defined(X86) && VECTOR_BYTES == 32
 #define SLEEF_F32 f8_
 #define SLEEF_F64 d4_
 #define SLEEF_ISA avx2
-#elif defined(X86) || defined(ARM_NEON)
+#define SLEEF_FAMILY Sleef_finz_
+#elif defined(X86)
 #define SLEEF_F32 f4_
 #define SLEEF_F64 d2_
-#define SLEEF_ISA
+#define SLEEF_ISA sse2
+#define SLEEF_FAMILY Sleef_cinz_
+#elif defined(ARM_NEON)
+#define SLEEF_F32 f4_
+#define SLEEF_F64 d2_
+#define SLEEF_ISA advsimd
+#define SLEEF_FAMILY Sleef_finz_
 #endif
 
 #if defined(SLEEF_ISA) && defined(SIMD_f32)
-#define SLEEF(name, accuracy) PASTE(Sleef_, name, SLEEF_F32, accuracy, SLEEF_ISA)
+#define SLEEF(name, accuracy) PASTE(SLEEF_FAMILY, name, SLEEF_F32, accuracy, SLEEF_ISA)
 #elif defined(SLEEF_ISA)
-#define SLEEF(name, accuracy) PASTE(Sleef_, name, SLEEF_F64, accuracy, SLEEF_ISA)
+#define SLEEF(name, accuracy) PASTE(SLEEF_FAMILY, name, SLEEF_F64, accuracy, SLEEF_ISA)
 #endif
 
 #ifdef SLEEF

@@ -1,6 +1,7 @@
 -- neap.nn: the functions of the runtime, and the modules made of them.
 local Module = require "neap.nn.module"
 local check = require "neap.check"
+local core = require "neap.core"
 local ops = require "neap.ops"
 
 local tensor, functions = ops.tensor, ops.nn
@@ -17,16 +18,15 @@ local Sequential = Module:extend "Sequential"
 nn.Sequential = Sequential
 
 ---@param layers (neap.Module|function)[]
-function Sequential:init(layers)
-  local is_array = type(layers) == "table" and not getmetatable(layers)
-  check.that(is_array, "Sequential", "the argument", "an array of modules", layers)
-  for i, key in ipairs(check.sorted_keys(layers)) do
-    check.that(key == i, "Sequential", "each key", "a position, with no gaps", key)
-    check.callable(layers[i], "Sequential", "item " .. i)
-    if type(layers[i]) == "table" and rawget(layers[i], "name") and getmetatable(layers[i]).is_module == nil then
-      check.fail("Sequential: item %d is the class %s; call it to make a module", i, layers[i].name)
+function Sequential:init(layers, ...)
+  check.array(layers, "Sequential", "the argument")
+  if select("#", ...) > 0 then check.fail "Sequential: takes one array, as in Sequential { a, b }" end
+  for i, layer in ipairs(layers) do
+    check.callable(layer, "Sequential", "item " .. i)
+    if type(layer) == "table" and getmetatable(layer).is_class then
+      check.fail("Sequential: item %d is the class %s; call it to make a module", i, layer.name)
     end
-    self[i] = layers[i]
+    self[i] = layer
   end
 end
 
@@ -85,7 +85,7 @@ end
 ---@param x neap.Tensor  shape {..., size}
 ---@return neap.Tensor
 function LayerNorm:forward(x)
-  if not self.weight and x:size(-1) ~= self.size then
+  if not self.weight and core.is_tensor(x) and x:ndim() > 0 and x:size(-1) ~= self.size then
     check.fail("LayerNorm: the last size must be %d, got shape %s", self.size, check.shape_text(x))
   end
   return functions.layer_norm(x, self.weight, self.bias, self.eps)
@@ -103,8 +103,9 @@ end
 ---@return any
 local function op_module(name, op, first)
   local class = Module:extend(name)
-  function class:init(a, b)
+  function class:init(a, b, ...)
     self._first, self._second = a == nil and first or a, b
+    op(tensor.ones { 1, 1, 1, 1, 1, 1, 1, 1 }, self._first, self._second, ...) -- checks the arguments now
   end
   function class:forward(x)
     return op(x, self._first, self._second)

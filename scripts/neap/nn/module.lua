@@ -92,6 +92,7 @@ local function as_class(class, parent)
   local instances = { __index = class, __call = call_forward, __tostring = outline, is_module = true }
   return setmetatable(class, {
     __index = parent,
+    is_class = true,
     __call = function(_, ...)
       local module = setmetatable({}, instances)
       module:init(...)
@@ -104,7 +105,7 @@ end
 ---@param name string?
 ---@return any
 function Module:extend(name)
-  check.that(type(self) == "table", "extend", "self", "a class (write Module:extend)", self)
+  check.method(type(self) == "table", "extend")
   check.that(name == nil or type(name) == "string", "extend", "'name'", "a string", name)
   return as_class({ name = name }, self)
 end
@@ -129,6 +130,7 @@ end
 ---@param name string
 ---@param t neap.Tensor
 function Module:buffer(name, t)
+  check.method(is_module(self), "buffer")
   check.that(type(name) == "string", "buffer", "'name'", "a string", name)
   check.that(core.is_tensor(t), "buffer", "'t'", "a tensor", t)
   self._buffers = self._buffers or {}
@@ -138,6 +140,7 @@ end
 --- The float tensors that are not buffers, by name. One that is in two places is under its first name.
 ---@return table<string, neap.Tensor>
 function Module:parameters()
+  check.method(is_module(self), "parameters")
   local params, seen = {}, {}
   walk_tensors(self, function(t, name, holder, key)
     local is_buffer = holder._buffers and holder._buffers[key]
@@ -149,6 +152,7 @@ end
 --- A copy of every tensor, by name.
 ---@return table<string, neap.Tensor>
 function Module:state()
+  check.method(is_module(self), "state")
   return state.snapshot(live_state(self))
 end
 
@@ -156,6 +160,7 @@ end
 ---@param saved table<string, neap.Tensor>
 ---@return self
 function Module:load_state(saved)
+  check.method(is_module(self), "load_state")
   state.restore(live_state(self), saved)
   return self
 end
@@ -163,6 +168,7 @@ end
 ---@param training boolean?  default true
 ---@return self
 function Module:train(training)
+  check.method(is_module(self), "train")
   self.training = training ~= false
   walk(self, function(value)
     if is_module(value) then value.training = self.training end
@@ -172,12 +178,14 @@ end
 
 ---@return self
 function Module:eval()
+  check.method(is_module(self), "eval")
   return self:train(false)
 end
 
 ---@param device neap.Device
 ---@return self
 function Module:to(device)
+  check.method(is_module(self), "to")
   local moved = {}
   walk_tensors(self, function(t, _, holder, key)
     moved[t] = moved[t] or t:to(device)

@@ -1,0 +1,76 @@
+---@meta neap.core
+-- The types of what bindings/ defines in C. Those of the ops are in ops.lua, which `make lint` generates.
+
+---@alias neap.Dtype "bool"|"uint8"|"int8"|"int16"|"int32"|"int64"|"float16"|"bfloat16"|"float32"|"float64"|string
+---@alias neap.Device "cpu"|string
+---@alias neap.Scalar number|boolean|ffi.cdata*
+---@alias neap.Operand neap.Tensor|neap.Scalar
+
+---@class neap.Tensor: neap.TensorOps
+---@field shape fun(t: neap.Tensor): integer[]
+---@field size fun(t: neap.Tensor, dim: integer): integer
+---@field ndim fun(t: neap.Tensor): integer
+---@field numel fun(t: neap.Tensor): integer
+---@field dtype fun(t: neap.Tensor): neap.Dtype
+---@field device fun(t: neap.Tensor): neap.Device
+---@field item fun(t: neap.Tensor): any
+---@field totable fun(t: neap.Tensor): any
+---@field get fun(t: neap.Tensor, ...: integer): any
+---@field set fun(t: neap.Tensor, ...: neap.Operand): neap.Tensor
+---@field split fun(t: neap.Tensor, size: integer, dim: integer?): neap.Tensor[]
+---@field keep fun(t: neap.Tensor): neap.Tensor
+---@field free fun(t: neap.Tensor)
+---@field [integer] any
+---@operator add(neap.Operand): neap.Tensor
+---@operator sub(neap.Operand): neap.Tensor
+---@operator mul(neap.Operand): neap.Tensor
+---@operator div(neap.Operand): neap.Tensor
+---@operator pow(neap.Operand): neap.Tensor
+---@operator mod(neap.Operand): neap.Tensor
+---@operator unm: neap.Tensor
+---@operator len: integer
+
+---@class neap.OpRecord
+---@field name string
+---@field group "tensor"|"nn"|"optim"|"internal"
+---@field effect "pure"|"view"|"writes"|"random"
+---@field results integer
+---@field question boolean
+---@field params { name: string, kind: string, optional: boolean, named: boolean }[]
+---@field call function
+
+---@class neap.core
+---@field version string
+---@field metatable table
+---@field gradient_calls lightuserdata  points to the number of gradient calls under way
+---@field ops fun(): neap.OpRecord[]
+---@field raise fun(message: string)
+---@field describe fun(value: any): string
+---@field use_int64 fun(is_int64: fun(value: any): (boolean), new_int64: any)
+---@field is_tensor fun(value: any): boolean
+---@field tensor fun(data: neap.Scalar|table, options: { dtype: neap.Dtype?, device: neap.Device? }?): neap.Tensor
+---@field shape fun(t: neap.Tensor): integer[]
+---@field length fun(t: neap.Tensor): integer
+---@field peek fun(t: neap.Tensor, skip: integer): any
+---@field get_index fun(t: neap.Tensor, i: any): any
+---@field set_index fun(t: neap.Tensor, i: any, value: any)
+---@field check_writable fun(t: neap.Tensor, name: string)
+---@field finalize fun(t: neap.Tensor)
+---@field grad fun(wrt: neap.Tensor[], fn: function, ...: any): neap.Tensor[], ...
+---@field attach_rule fun(value: neap.Tensor, inputs: neap.Tensor[], backward: function): neap.Tensor
+---@field scope fun(fn: function, ...: any): ...
+---@field memory fun(device: neap.Device?): { live: integer, peak: integer, cached: integer, allocations: integer }
+---@field set_memory_limit fun(bytes: number?, device: neap.Device?)
+---@field trim_memory fun()
+---@field threads fun(): integer
+---@field set_threads fun(count: integer)
+---@field cpu fun(): string, string[]
+---@field now fun(): number
+---@field seed fun(seed: integer|ffi.cdata*)
+---@field random_state fun(): neap.Tensor
+---@field set_random_state fun(state: neap.Tensor)
+---@field read_idx fun(path: string): neap.Tensor
+---@field stderr_is_terminal fun(): boolean
+local core = {}
+
+return core

@@ -1,0 +1,68 @@
+/* Runs the C tests. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "spec/c/check.h"
+
+enum { MAX_TESTS = 128 };
+
+static struct {
+    const char *name;
+    void (*run)(neap_context *context);
+} tests[MAX_TESTS];
+static int test_count;
+static atomic_int failures;
+
+void test_register(const char *name, void (*run)(neap_context *context)) {
+    if (test_count == MAX_TESTS)
+        abort();
+    tests[test_count].name = name;
+    tests[test_count++].run = run;
+}
+
+bool test_check(bool ok, const char *text, const char *file, int line) {
+    if (!ok && failures++ < 20)
+        printf("# %s:%d: %s (last error: %s)\n", file, line, text, neap_last_error());
+    return ok;
+}
+
+neap_tensor *must_call(neap_context *context, const char *name, const neap_value *args, int count) {
+    neap_tensor *result = NULL;
+    if (!CHECK(neap_call(context, name, args, count, &result) == NEAP_OK))
+        abort();
+    return result;
+}
+
+double take_real(neap_tensor *tensor) {
+    neap_value value = neap_real(0);
+    CHECK(neap_layout_of(tensor)->numel == 1 && neap_read(tensor, 0, 1, &value) == NEAP_OK);
+    neap_release(tensor);
+    return value.as.real;
+}
+
+int64_t live_bytes(const neap_context *context) {
+    neap_memory_stats stats = {0};
+    CHECK(neap_memory(context, NEAP_CPU, &stats) == NEAP_OK);
+    return stats.live;
+}
+
+bool error_has(const char *text) {
+    return strstr(neap_last_error(), text) != NULL;
+}
+
+int main(void) {
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    for (int i = 0; i < test_count; i++) {
+        const int before = failures;
+        neap_context *context = NULL;
+        if (CHECK(neap_context_new(&context) == NEAP_OK)) {
+            tests[i].run(context);
+            CHECK(live_bytes(context) == 0);
+            neap_context_free(context);
+        }
+        printf("%s %d - %s\n", failures == before ? "ok" : "not ok", i + 1, tests[i].name);
+    }
+    return failures > 0;
+}

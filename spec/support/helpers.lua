@@ -1,0 +1,173 @@
+-- What the specs share: comparisons, seeded generators, and a plain Lua model of a tensor.
+local assert = require "luassert"
+local neap = require "neap"
+
+local H = {}
+
+H.FLOATS = { "float16", "bfloat16", "float32", "float64" }
+H.INTEGERS = { "uint8", "int8", "int16", "int32", "int64" }
+H.DTYPES = { "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64" }
+H.TOLERANCE = { float16 = 2e-3, bfloat16 = 1.6e-2, float32 = 2e-6, float64 = 1e-13 }
+H.BUILD = os.getenv "NEAP_BUILD" or "build"
+
+function H.tensor(data, dtype)
+  return neap.tensor(data, { dtype = dtype })
+end
+
+function H.seed(n)
+  math.randomseed(n)
+  neap.seed(n)
+end
+
+function H.pick(choices)
+  return choices[math.random(#choices)]
+end
+
+-- The elements in row-major order, read one by one so that no kernel is involved. Booleans are 0 and 1.
+function H.values(t)
+  local flat = {}
+  local function collect(v)
+    if type(v) ~= "table" then
+      flat[#flat + 1] = v == true and 1 or v or 0
+      return
+    end
+    for i = 1, #v do
+      collect(v[i])
+    end
+  end
+  collect(t:totable())
+  return flat
+end
+
+-- `expected` is a tensor, or the elements in row-major order.
+function H.close(expected, actual, tolerance, context)
+  if neap.is_tensor(expected) then
+    assert.same(expected:shape(), actual:shape(), context)
+    expected = H.values(expected)
+  end
+  local got = H.values(actual)
+  tolerance = tolerance or H.TOLERANCE[actual:dtype()] or 0
+  assert.equal(#expected, #got, context)
+  for i, want in ipairs(expected) do
+    local ok = got[i] == want or want ~= want and got[i] ~= got[i]
+    if not (ok or math.abs(want) < math.huge and math.abs(got[i] - want) <= tolerance * (1 + math.abs(want))) then
+      error(("%s: element %d is %s, expected %s"):format(context or "", i, tostring(got[i]), tostring(want)), 2)
+    end
+  end
+end
+
+-- Asserts that `fn` raises a string that holds each of the texts, and returns it.
+function H.raises(fn, ...)
+  local ok, message = pcall(fn)
+  assert.is_false(ok, "did not raise")
+  assert.is_string(message)
+  for _, text in ipairs { ... } do
+    assert.truthy(message:find(text, 1, true), ("%q lacks %q"):format(message, text))
+  end
+  return message
+end
+
+function H.numel(shape)
+  local count = 1
+  for _, size in ipairs(shape) do
+    count = count * size
+  end
+  return count
+end
+
+-- Sizes lie around the widths of vectors, tiles and buffers.
+function H.shape(least_rank, most_elements)
+  while true do
+    local shape = {}
+    for d = 1, math.random(least_rank, 4) do
+      shape[d] = H.pick { 1, 1, 2, 3, 4, 5, 8, 9, 16, 17, 33, 70, 130, 1100 }
+    end
+    if H.numel(shape) <= most_elements then return shape end
+  end
+end
+
+-- Random values in a random layout: contiguous, transposed, sliced or expanded.
+function H.random(shape, dtype)
+  local stored, dim, other = { unpack(shape) }, math.random(math.max(#shape, 1)), math.random(math.max(#shape, 1))
+  local layout = #shape > 0 and H.pick { "contiguous", "contiguous", "transposed", "sliced", "expanded" }
+  if layout == "transposed" then stored[dim], stored[other] = stored[other], stored[dim] end
+  if layout == "sliced" then stored[dim] = 2 * shape[dim] + 1 end
+  if layout == "expanded" then stored[dim] = 1 end
+  local t = dtype:find "float" and neap.randn(stored, { dtype = dtype })
+    or neap.randint((dtype == "bool" or dtype == "uint8") and 0 or -9, dtype == "bool" and 1 or 9, stored):cast(dtype)
+  if layout == "transposed" then return t:transpose(dim, other) end
+  if layout == "sliced" then return t:slice(dim, 2, -1, 2) end
+  return layout == "expanded" and t:expand(shape) or t
+end
+
+-- Calls `visit(position)` for each position of a shape in row-major order, and returns the results.
+function H.each(shape, visit)
+  local results, position = {}, {}
+  local function descend(dim)
+    if dim > #shape then
+      results[#results + 1] = visit(position)
+      return
+    end
+    for i = 1, shape[dim] do
+      position[dim] = i
+      descend(dim + 1)
+    end
+  end
+  descend(1)
+  return results
+end
+
+-- A function from a position to the element there. It broadcasts, and can replace one coordinate.
+function H.reader(t)
+  local shape, flat = t:shape(), H.values(t)
+  return function(position, dim, instead)
+    local offset = 0
+    for d, size in ipairs(shape) do
+      local i = d == dim and instead or position[#position - #shape + d]
+      offset = offset * size + (size == 1 and 0 or i - 1)
+    end
+    return flat[offset + 1]
+  end
+end
+
+function H.quote(text)
+  return "'" .. text:gsub("'", [['\'']]) .. "'"
+end
+
+-- Returns what a command printed on both streams, and its exit code.
+function H.shell(command)
+  local pipe = io.popen("(" .. command .. ") 2>&1; echo \"|$?\"")
+  local output, code = pipe:read("*a"):match "^(.*)|(%d+)\n$"
+  pipe:close()
+  return output, tonumber(code)
+end
+
+function H.run(code)
+  return H.shell(H.BUILD .. "/bin/neap -e " .. H.quote(code))
+end
+
+function H.read_file(path)
+  local file = io.open(path, "rb")
+  local text = file:read "*a"
+  file:close()
+  return text
+end
+
+-- A file that is removed when the test ends. Pass busted's `finally`.
+function H.temporary_file(content, finally)
+  local path = os.tmpname()
+  local file = io.open(path, "wb")
+  file:write(content)
+  file:close()
+  finally(function()
+    os.execute("rm -f " .. path .. " " .. path .. ".*")
+  end)
+  return path
+end
+
+-- Runs `fn` as the finalizer of an object that is garbage from now on.
+function H.on_collection(fn)
+  getmetatable(newproxy(true)).__gc = fn
+end
+
+return H

@@ -1,0 +1,58 @@
+# The checks behind `make lint`. Read after the Makefile, whose flags they share.
+
+C_FILES := $(shell find runtime kernels bindings scripts spec -name '*.[ch]')
+SIMD_SOURCES := $(wildcard kernels/cpu/simd/*.c)
+PLAIN_SOURCES := $(filter-out $(SIMD_SOURCES),$(filter %.c,$(C_FILES)))
+TIDY_ISA := $(if $(filter avx2,$(ISAS)),avx2,baseline)
+TIDY := clang-tidy --quiet
+
+# Debian has no lua-language-server, so unless it is on the PATH it comes from conda-forge.
+LUALS_HOME := $(BUILD)/luals
+LUALS := $(or $(shell command -v lua-language-server),$(LUALS_HOME)/bin/lua-language-server)
+
+TIDY_GOALS := $(PLAIN_SOURCES:%=tidy/%) $(foreach type,f32 i64,$(LOOPS_$(type):%=tidy-$(type)/%))
+
+.PHONY: lint-all lint-format lint-warnings lint-lua lint-lua-types lint-scripts format-all
+
+lint-all: lint-format lint-warnings lint-lua lint-lua-types lint-scripts $(TIDY_GOALS)
+	@echo "lint: no findings"
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+format-all:
+	clang-format -i $(C_FILES)
+
+lint-warnings:
+	$(MAKE) BUILD=$(BUILD)/strict WERROR=-Werror all $(BUILD)/strict/bin/c-tests $(BUILD)/strict/bin/bench-runner
+
+# clang-tidy counts the warnings that it suppressed in system headers, so its output is shown only on failure.
+quietly = output=$$($(1) 2>&1) || { echo "$$output"; exit 1; }
+
+tidy/%:
+	$(call quietly,$(TIDY) $* -- $(LANGUAGE) $(LUA_CFLAGS))
+
+tidy-f32/%:
+	$(call quietly,$(TIDY) kernels/cpu/simd/$*.c -- $(LANGUAGE) $(call simd_flags,$(TIDY_ISA),f32))
+
+tidy-i64/%:
+	$(call quietly,$(TIDY) kernels/cpu/simd/$*.c -- $(LANGUAGE) $(call simd_flags,$(TIDY_ISA),i64))
+
+lint-lua:
+	$(call quietly,luacheck --no-color -q scripts spec tools)
+
+$(LUALS_HOME)/bin/lua-language-server:
+	command -v micromamba >/dev/null || { echo "Install lua-language-server, or micromamba to fetch it."; exit 1; }
+	echo "Installing lua-language-server into $(LUALS_HOME)"
+	micromamba create -q -y -p $(abspath $(LUALS_HOME)) -c conda-forge lua-language-server=3.17.1 >/dev/null
+
+scripts/types/ops.lua: $(BUILD)/bin/neap tools/op_types.lua
+	$(BUILD)/bin/neap tools/op_types.lua > $@
+
+lint-lua-types: $(LUALS) scripts/types/ops.lua
+	$(call quietly,$(LUALS) --check=. --checklevel=Warning --logpath=$(BUILD)/luals-log)
+
+lint-scripts:
+	shellcheck .ci/run tools/*.sh scripts/bench/*.sh
+	flake8 --max-line-length=120 scripts/bench
+	$(call quietly,mypy --strict --ignore-missing-imports --cache-dir=$(BUILD)/mypy scripts/bench)

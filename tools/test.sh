@@ -1,0 +1,48 @@
+#!/bin/sh
+# Usage: test.sh BUILD. Runs the C tests and the specs with each instruction set that this machine has,
+# or with those in TEST_ISAS.
+set -u
+export NEAP_BUILD="$1"
+neap="$NEAP_BUILD/bin/neap"
+busted=$(command -v busted)
+log="$NEAP_BUILD/test.log"
+passed=0
+failed=0
+
+# Debian keeps Lua 5.1's C modules, which busted needs, in a folder that not every LuaJIT searches.
+LUA_CPATH="$NEAP_BUILD/lua/?.so;/usr/lib/$(${CC:-cc} -dumpmachine)/lua/5.1/?.so;;"
+export LUA_CPATH
+export ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
+export TSAN_OPTIONS="allocator_may_return_null=1 die_after_fork=0"
+
+# Every runner prints TAP. One that dies, or runs nothing, counts as a failure.
+run() {
+    title=$1
+    shift
+    "$@" > "$log" 2>&1
+    status=$?
+    good=$(grep -c '^ok ' "$log")
+    bad=$(grep -c '^not ok ' "$log")
+    if [ "$status" != 0 ] || [ "$good" = 0 ] || [ "$bad" != 0 ]; then
+        grep -v '^ok ' "$log"
+        [ "$bad" != 0 ] || bad=1
+    fi
+    echo "$title: $good ok, $bad not ok"
+    passed=$((passed + good))
+    failed=$((failed + bad))
+}
+
+# These specs measure the process or load the module into another program, which a sanitizer spoils.
+excluded=${SANITIZE:+unsanitized}
+
+available=$("$neap" -e 'print(table.concat(select(2, neap.cpu()), " "))' || echo none)
+for isa in ${TEST_ISAS:-$available}; do
+    run "C tests, $isa" env NEAP_CPU="$isa" "$NEAP_BUILD/bin/c-tests"
+    run "specs, $isa" env NEAP_CPU="$isa" "$neap" "$busted" -o TAP --exclude-tags="${excluded:-none}"
+done
+if [ -z "${SANITIZE:-}${TEST_ISAS:-}" ]; then
+    run "specs, the module in luajit with the JIT off" luajit -joff "$busted" -o TAP
+fi
+
+echo "$passed passed, $failed failed"
+[ "$failed" = 0 ]
