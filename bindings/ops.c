@@ -123,6 +123,7 @@ static void read_arguments(lua_State *L, const bound_op *op, int given, argument
         push_options(L, options, op->option_keys, op->info.param_count - op->positional, op->info.name);
     args->ran_lua = false;
     args->tensors_used = 0;
+    args->values[0].kind = NEAP_NONE;
     for (int i = 0; i < op->info.param_count; i++) {
         const bool is_option = i >= op->positional;
         args->places[i] = is_option ? first_option + i - op->positional : i + 1;

@@ -1,4 +1,6 @@
 /* Nested Lua tables to tensors, and back. */
+#include <string.h>
+
 #include "bindings/binding.h"
 
 enum { CHUNK = 256 };
@@ -61,7 +63,7 @@ static void take_element(transfer *t) {
         flush(t);
 }
 
-static void take_table(transfer *t, int dim) { // NOLINT(misc-no-recursion)
+static void take_table(transfer *t, int dim) {
     lua_State *L = t->L;
     if (dim == t->rank) {
         take_element(t);
@@ -85,6 +87,7 @@ static void start_transfer(transfer *t, lua_State *L, state *S, const char *name
     t->S = S;
     t->name = name;
     t->done = t->used = t->filled = 0;
+    memset(t->shape, 0, sizeof t->shape);
 }
 
 /* NEAP_DTYPE_COUNT lets the data choose. */
@@ -146,7 +149,7 @@ static neap_value next_element(transfer *t) {
     return t->chunk[t->used++];
 }
 
-static void push_table(transfer *t, int dim) { // NOLINT(misc-no-recursion)
+static void push_table(transfer *t, int dim) {
     if (dim == t->rank) {
         push_number(t->L, t->S, next_element(t));
         return;

@@ -6,32 +6,25 @@
 #ifndef NEAP_KERNELS_FORMULAS_H
 #define NEAP_KERNELS_FORMULAS_H
 
+// clang-format off
 /* X(ID, name, arity). Formulas for integers and floats alike. */
 #define NUMERIC_FORMULAS(X) \
-    X(NEG, neg, 1) \
-    X(ABS, abs, 1) \
-    X(SIGN, sign, 1) \
-    X(RELU, relu, 1) \
-    X(FLOOR, floor, 1) X(CEIL, ceil, 1) X(ROUND, round, 1) X(ISNAN, isnan, 1) X(LOGICAL_NOT, logical_not, 1) \
-        X(ADD, add, 2) X(SUB, sub, 2) X(MUL, mul, 2) X(POW, pow, 2) X(MOD, mod, 2) \
-            X(FLOOR_DIV, floor_div, 2) X(MINIMUM, minimum, 2) X(MAXIMUM, maximum, 2) X(EQ, eq, 2) \
-                X(NE, ne, 2) X(LT, lt, 2) X(LE, le, 2) X(GT, gt, 2) X(GE, ge, 2) \
-                    X(LOGICAL_AND, logical_and, 2) X(LOGICAL_OR, logical_or, 2) X(WHERE, where, 3) \
-                        X(BETWEEN, between, 3)
+    X(NEG, neg, 1) X(ABS, abs, 1) X(SIGN, sign, 1) X(RELU, relu, 1) X(FLOOR, floor, 1) X(CEIL, ceil, 1) \
+    X(ROUND, round, 1) X(ISNAN, isnan, 1) X(LOGICAL_NOT, logical_not, 1) X(ADD, add, 2) X(SUB, sub, 2) \
+    X(MUL, mul, 2) X(POW, pow, 2) X(MOD, mod, 2) X(FLOOR_DIV, floor_div, 2) X(MINIMUM, minimum, 2) \
+    X(MAXIMUM, maximum, 2) X(EQ, eq, 2) X(NE, ne, 2) X(LT, lt, 2) X(LE, le, 2) X(GT, gt, 2) X(GE, ge, 2) \
+    X(LOGICAL_AND, logical_and, 2) X(LOGICAL_OR, logical_or, 2) X(WHERE, where, 3) X(BETWEEN, between, 3)
 
 /* Formulas for floats only. */
 #define FLOAT_FORMULAS(X) \
-    X(EXP, exp, 1) \
-    X(EXPM1, expm1, 1) \
-    X(LOG, log, 1) \
-    X(LOG1P, log1p, 1) \
-    X(SQRT, sqrt, 1) X(RSQRT, rsqrt, 1) X(SIN, sin, 1) X(COS, cos, 1) X(TAN, tan, 1) X(TANH, tanh, 1) \
-        X(ERF, erf, 1) X(SIGMOID, sigmoid, 1) X(SILU, silu, 1) X(SOFTPLUS, softplus, 1) \
-            X(GELU_ERF, gelu_erf, 1) X(GELU_TANH, gelu_tanh, 1) X(LEAKY_RELU, leaky_relu, 2) X(DIV, div, 2) \
-                X(ATAN2, atan2, 2) X(RELU_BACKWARD, relu_backward, 2) X(TANH_BACKWARD, tanh_backward, 2) \
-                    X(SIGMOID_BACKWARD, sigmoid_backward, 2) X(SILU_BACKWARD, silu_backward, 2) \
-                        X(GELU_ERF_BACKWARD, gelu_erf_backward, 2) \
-                            X(GELU_TANH_BACKWARD, gelu_tanh_backward, 2)
+    X(EXP, exp, 1) X(EXPM1, expm1, 1) X(LOG, log, 1) X(LOG1P, log1p, 1) X(SQRT, sqrt, 1) \
+    X(RSQRT, rsqrt, 1) X(SIN, sin, 1) X(COS, cos, 1) X(TAN, tan, 1) X(TANH, tanh, 1) X(ERF, erf, 1) \
+    X(SIGMOID, sigmoid, 1) X(SILU, silu, 1) X(SOFTPLUS, softplus, 1) X(GELU_ERF, gelu_erf, 1) \
+    X(GELU_TANH, gelu_tanh, 1) X(LEAKY_RELU, leaky_relu, 2) X(DIV, div, 2) X(ATAN2, atan2, 2) \
+    X(RELU_BACKWARD, relu_backward, 2) X(TANH_BACKWARD, tanh_backward, 2) \
+    X(SIGMOID_BACKWARD, sigmoid_backward, 2) X(SILU_BACKWARD, silu_backward, 2) \
+    X(GELU_ERF_BACKWARD, gelu_erf_backward, 2) X(GELU_TANH_BACKWARD, gelu_tanh_backward, 2)
+// clang-format on
 
 #define ALL_FORMULAS(X) NUMERIC_FORMULAS(X) FLOAT_FORMULAS(X)
 

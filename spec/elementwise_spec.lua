@@ -1,13 +1,9 @@
 local H = require "spec.support.helpers"
 local neap = require "neap"
 
-local function truth(condition)
-  return condition and 1 or 0
-end
+local function truth(condition) return condition and 1 or 0 end
 
-local function sigmoid(x)
-  return 1 / (1 + math.exp(-x))
-end
+local function sigmoid(x) return 1 / (1 + math.exp(-x)) end
 
 -- By a series of positive terms, which loses no digits.
 local function erf(x)
@@ -94,9 +90,20 @@ describe("each elementwise op", function()
           count = count + truth(param.kind == "operand")
         end
         H.seed(#op.name)
-        for _, dtype in ipairs { "float32", "float32", "float32", "float64", "float16", "bfloat16", "int8", "int32", "int64" } do
+        for _, dtype in ipairs {
+          "float32",
+          "float32",
+          "float32",
+          "float64",
+          "float16",
+          "bfloat16",
+          "int8",
+          "int32",
+          "int64",
+        } do
           local shape, operands = operands_for(op.name, count, dtype)
-          local a, b, c = H.reader(operands[1]), H.reader(operands[2] or operands[1]), H.reader(operands[3] or operands[1])
+          local a, b, c =
+            H.reader(operands[1]), H.reader(operands[2] or operands[1]), H.reader(operands[3] or operands[1])
           local expected = H.each(shape, function(p) return model(unpack({ a(p), b(p), c(p) }, 1, count)) end)
           H.close(expected, op.call(unpack(operands)), nil, dtype)
         end
@@ -108,7 +115,10 @@ end)
 describe("elementwise ops", function()
   it("are operators, with a number on either side", function()
     local t = neap.tensor { 1, 4 }
-    H.close({ 3, 6, 1, -2, 2, 8, 8, 2, 1, 2, 0, 3, -1, -4 }, neap.cat { t + 2, 2 - t, t * 2, 8 / t, t ^ 0.5, 7 % t, -t })
+    H.close(
+      { 3, 6, 1, -2, 2, 8, 8, 2, 1, 2, 0, 3, -1, -4 },
+      neap.cat { t + 2, 2 - t, t * 2, 8 / t, t ^ 0.5, 7 % t, -t }
+    )
     H.raises(function() return t < t end, "use lt")
     H.raises(function() return t + neap.ones { 3 } end, "add: shapes {2} and {3} do not broadcast")
     H.raises(function() return t:add(t, 2) end, "add: argument 3 (2) is one too many")
@@ -185,7 +195,10 @@ describe("elementwise ops", function()
   it("answer questions with Lua booleans", function()
     local t = neap.tensor { 0, 1 }
     assert.same({ true, false, false, true }, { t:any(), t:all(), neap.zeros({ 0 }):any(), neap.zeros({ 0 }):all() })
-    assert.same({ true, false, false }, { neap.equal(t, t:clone()), neap.equal(t, t + 1), neap.equal(t, t:unsqueeze(1)) })
+    assert.same(
+      { true, false, false },
+      { neap.equal(t, t:clone()), neap.equal(t, t + 1), neap.equal(t, t:unsqueeze(1)) }
+    )
     assert.same({ false, true }, { neap.allclose(t, t + 0.01), neap.allclose(t, t + 0.01, { atol = 0.02 }) })
     assert.same({ true, false }, { neap.allclose(1 / t, 1 / t), neap.allclose(t, 1 / t) })
   end)

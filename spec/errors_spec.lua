@@ -24,8 +24,27 @@ describe("any op, given any arguments,", function()
 
   local function junk()
     return H.pick {
-      false, "x", 0, -1, 0.5, 0 / 0, 1 / 0, 2 ^ 62, -2 ^ 63, 9223372036854775807LL, {}, { 0 }, { {} }, { "x" }, { x = 1 },
-      { 2 ^ 62, 2 ^ 62 }, print, io.stdout, newproxy(), freed, { freed },
+      false,
+      "x",
+      0,
+      -1,
+      0.5,
+      0 / 0,
+      1 / 0,
+      2 ^ 62,
+      -2 ^ 63,
+      9223372036854775807LL,
+      {},
+      { 0 },
+      { {} },
+      { "x" },
+      { x = 1 },
+      { 2 ^ 62, 2 ^ 62 },
+      print,
+      io.stdout,
+      newproxy(),
+      freed,
+      { freed },
     }
   end
 
@@ -37,15 +56,15 @@ describe("any op, given any arguments,", function()
     return H.random(shape, H.pick(dtypes or { "float32", H.pick(H.DTYPES) }))
   end
 
-  local function small()
-    return math.random(-2, 3)
-  end
+  local function small() return math.random(-2, 3) end
 
   local PLAUSIBLE = {
     tensor = small_tensor,
     operand = function() return math.random(4) == 1 and small() or small_tensor() end,
     index = function() return small_tensor(H.INTEGERS):clamp(H.pick { 0, 1, 1 }, 2) end,
-    tensors = function() return H.each({ math.random(0, 2) }, function() return small_tensor() end) end,
+    tensors = function()
+      return H.each({ math.random(0, 2) }, function() return small_tensor() end)
+    end,
     sizes = function() return H.each({ math.random(0, 3) }, small) end,
     dims = function() return H.pick { small(), { small(), small() } } end,
     flag = function() return math.random(2) == 1 end,
@@ -59,7 +78,11 @@ describe("any op, given any arguments,", function()
     for i, param in ipairs(op.params) do
       local value = (math.random(12) == 1 and junk or PLAUSIBLE[param.kind] or small)()
       if param.optional and math.random(3) == 1 then value = nil end
-      if param.named then options[param.name] = value else args[i], count = value, i end
+      if param.named then
+        options[param.name] = value
+      else
+        args[i], count = value, i
+      end
     end
     args[count + 1] = next(options) and options or nil
     return args, count + 1

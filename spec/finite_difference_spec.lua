@@ -6,17 +6,11 @@ local neap = require "neap"
 local STEP, TOLERANCE = 1e-6, 2e-6
 local F64 = { dtype = "float64" }
 
-local function t(...)
-  return neap.randn({ ... }, F64)
-end
+local function t(...) return neap.randn({ ... }, F64) end
 
-local function positive(...)
-  return neap.rand({ ... }, F64) + 0.5
-end
+local function positive(...) return neap.rand({ ... }, F64) + 0.5 end
 
-local function with_zeros()
-  return H.tensor({ { 0, 2, 3 }, { 0, 0, 1.5 }, { 0, 0, 0 } }, "float64")
-end
+local function with_zeros() return H.tensor({ { 0, 2, 3 }, { 0, 0, 1.5 }, { 0, 0, 0 } }, "float64") end
 
 -- The argument lists to try for each op.
 local CALLS = {
@@ -45,8 +39,10 @@ local CALLS = {
   reshape = function() return { t(2, 3):transpose(1, 2), { 2, -1 } } end,
   prod = function() return { t(3, 5) }, { t(2, 3, 2), { 1, 3 }, true }, { with_zeros(), 2 }, { t() } end,
   matmul = function()
-    return { t(2, 3), t(3, 4) }, { t(3), t(3) }, { t(2, 2, 3), t(3) }, { t(3), t(2, 3, 2) }, { t(3), t(3, 2) },
-      { t(2, 2, 3), t(3, 2) }, { t(2, 1, 1, 3), t(2, 3, 2) }
+    return { t(2, 3), t(3, 4) }, { t(3), t(3) }, { t(2, 2, 3), t(3) }, { t(3), t(2, 3, 2) }, { t(3), t(3, 2) }, {
+      t(2, 2, 3),
+      t(3, 2),
+    }, { t(2, 1, 1, 3), t(2, 3, 2) }
   end,
   cat = function() return { { t(2, 1), t(2, 0), t(2, 3), t(2, 1), t(2, 2) }, 2 } end,
   stack = function() return { { t(2), t(2), t(2) }, 2 } end,
@@ -124,9 +120,7 @@ local function check_call(op, args, context)
   end
   local inputs, weights = float_tensors(args, {}), neap.randn(result:shape(), F64)
   -- Not linear in the result, so that the second derivative also goes through the rule's own gradient.
-  local function loss()
-    return (run() * weights):sin():sum()
-  end
+  local function loss() return (run() * weights):sin():sum() end
   check_gradient(inputs, loss, context)
   local directions = H.each({ #inputs }, function(p) return neap.randn(inputs[p[1]]:shape(), F64) end)
   check_gradient(inputs, function()

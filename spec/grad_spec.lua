@@ -11,10 +11,15 @@ describe("grad", function()
 
   it("mirrors the structure of wrt, and passes arguments and results along", function()
     local unused = neap.ones({ 2 }, { dtype = "float64" })
-    local grads, loss, nothing, last = grad({ a = x, rest = { y, unused }, again = x }, function(scale)
-      return (x * x * y):sum() * scale, nil, "last"
-    end, 2)
-    assert.same({ { 16, 40, 72 }, { 2, 8, 18 }, { 0, 0 } }, { grads.a:totable(), grads.rest[1]:totable(), grads.rest[2]:totable() })
+    local grads, loss, nothing, last = grad(
+      { a = x, rest = { y, unused }, again = x },
+      function(scale) return (x * x * y):sum() * scale, nil, "last" end,
+      2
+    )
+    assert.same(
+      { { 16, 40, 72 }, { 2, 8, 18 }, { 0, 0 } },
+      { grads.a:totable(), grads.rest[1]:totable(), grads.rest[2]:totable() }
+    )
     assert.same({ 156, nil, "last", "float64" }, { loss:item(), nothing, last, grads.rest[2]:dtype() })
     assert.is_true(rawequal(grads.a, grads.again))
   end)
@@ -32,7 +37,12 @@ describe("grad", function()
       return function() return (grad(s, f)) end
     end
     assert.equal(120 * 2, derivative(derivative(derivative(derivative(function() return s ^ 5 end))))():item())
-    assert.equal(1, grad(s, function() return s * grad(x, function() return (s + x):sum() end):mean() end):item())
+    assert.equal(
+      1,
+      grad(s, function()
+        return s * grad(x, function() return (s + x):sum() end):mean()
+      end):item()
+    )
   end)
 
   it("follows PyTorch at ties and kinks", function()
@@ -63,20 +73,29 @@ describe("grad", function()
   end)
 
   it("raises for a result or a wrt that has no gradient", function()
-    H.raises(function() grad(x, function() return x end) end, "grad: ", "one element, got shape {3}")
-    H.raises(function() grad(x, function() return 1 end) end, "grad: ", "got 1")
+    H.raises(function()
+      grad(x, function() return x end)
+    end, "grad: ", "one element, got shape {3}")
+    H.raises(function()
+      grad(x, function() return 1 end)
+    end, "grad: ", "got 1")
     H.raises(function() grad(x:cast "int8", neap.sum, x) end, "grad: ", "int8")
     H.raises(function() grad({ w = { 5 } }, neap.sum, x) end, "grad: 'w.1' is 5")
   end)
 
   it("raises where a gradient would turn into a plain number, unless that is asked for", function()
-    H.raises(function() grad(x, function() return x:sum() * x[1] end) end, "being differentiated")
-    H.raises(function() grad(x, function() return x:sum() * (x * 2):get(1) end) end, "being differentiated")
+    H.raises(function()
+      grad(x, function() return x:sum() * x[1] end)
+    end, "being differentiated")
+    H.raises(function()
+      grad(x, function() return x:sum() * (x * 2):get(1) end)
+    end, "being differentiated")
     H.close({ 10, 10, 10 }, (grad(x, function() return x:sum() * (x:sum():item() + y[1]) end)))
   end)
 
   it("raises when a value that it needs has changed, and only then", function()
-    for _, change in ipairs { function() y:add_(1) end, function() y[2] = 0 end, function() y:slice(1, 2):fill_(0) end } do
+    local changes = { function() y:add_(1) end, function() y[2] = 0 end, function() y:slice(1, 2):fill_(0) end }
+    for _, change in ipairs(changes) do
       H.raises(function()
         grad(x, function()
           local product = x * y
@@ -101,7 +120,9 @@ describe("grad", function()
   end)
 
   it("raises for writes in place that it cannot follow", function()
-    H.raises(function() grad(x, function() return x:mul_(2):sum() end) end, "with respect to it")
+    H.raises(function()
+      grad(x, function() return x:mul_(2):sum() end)
+    end, "with respect to it")
     H.raises(function()
       grad(x, function()
         local rows = neap.zeros { 2, 3 }
@@ -123,9 +144,15 @@ describe("grad", function()
     local token = {}
     assert.equal(token, select(2, pcall(grad, x, error, token)))
     local worker = coroutine.wrap(function()
-      coroutine.yield(H.raises(function() grad(x, function() return x + neap.ones { 2 } end) end, "do not broadcast"))
-      coroutine.yield(H.raises(function() grad(x, function() coroutine.yield() end) end, "grad: the function cannot yield"))
-      coroutine.yield(H.raises(function() neap.scope(function() coroutine.yield() end) end, "scope: the function cannot yield"))
+      coroutine.yield(H.raises(function()
+        grad(x, function() return x + neap.ones { 2 } end)
+      end, "do not broadcast"))
+      coroutine.yield(H.raises(function()
+        grad(x, function() coroutine.yield() end)
+      end, "grad: the function cannot yield"))
+      coroutine.yield(H.raises(function()
+        neap.scope(function() coroutine.yield() end)
+      end, "scope: the function cannot yield"))
     end)
     for _ = 1, 3 do
       assert.is_string(worker())
@@ -173,13 +200,17 @@ describe("custom_op", function()
       ["gave shape {3}"] = function() return nil, neap.ones { 3 } end,
       ["expected a tensor, got 1"] = function() return nil, 1 end,
     } do
-      H.raises(function() grad(x, function() return op_with(backward)(0, x):sum() end) end, text)
+      H.raises(function()
+        grad(x, function() return op_with(backward)(0, x):sum() end)
+      end, text)
     end
     H.raises(function() neap.custom_op { forward = print } end, "custom_op: 'backward' must be a function")
   end)
 
   it("raises if forward captures a tensor that is being differentiated", function()
     local leaky = neap.custom_op { forward = function(t) return t * x end, backward = function(g) return g end }
-    H.raises(function() grad(x, function() return leaky(x):sum() end) end, "not one of its inputs")
+    H.raises(function()
+      grad(x, function() return leaky(x):sum() end)
+    end, "not one of its inputs")
   end)
 end)

@@ -69,7 +69,13 @@ describe("memory", function()
   it("raises at the limit with the requested, live and cached bytes, and goes on", function()
     local live = settled_live()
     neap.set_memory_limit(live + MB)
-    H.raises(function() neap.zeros { MB } end, "zeros: out of memory", "4194304 bytes requested", live .. " live", "0 cached")
+    H.raises(
+      function() neap.zeros { MB } end,
+      "zeros: out of memory",
+      "4194304 bytes requested",
+      live .. " live",
+      "0 cached"
+    )
     assert.equal(3, neap.ones({ 3 }):sum():item())
   end)
 
@@ -77,7 +83,9 @@ describe("memory", function()
     local function compute()
       neap.seed(1)
       local w = neap.randn { 40, 40 }
-      return neap.grad(w, function() return neap.cat({ w, w:matmul(w) }):index_select(1, { 3, 70 }):tanh():sum() end):totable()
+      return neap
+        .grad(w, function() return neap.cat({ w, w:matmul(w) }):index_select(1, { 3, 70 }):tanh():sum() end)
+        :totable()
     end
     local expected = compute()
     local pause, multiplier = collectgarbage("setpause", 0), collectgarbage("setstepmul", 0)
@@ -101,7 +109,11 @@ describe("memory", function()
         collectgarbage()
         local function count_down()
           delay = delay - 1
-          if delay == 0 then t:free() else H.on_collection(count_down) end
+          if delay == 0 then
+            t:free()
+          else
+            H.on_collection(count_down)
+          end
         end
         H.on_collection(count_down)
         local ok, message = pcall(call, t)
@@ -153,9 +165,7 @@ describe("scope", function()
   end)
 
   it("refuses runaway nesting", function()
-    local function recurse()
-      return (neap.scope(recurse))
-    end
+    local function recurse() return (neap.scope(recurse)) end
     H.raises(recurse, "scope: ", "nested more than 100 deep")
   end)
 

@@ -31,15 +31,18 @@ describe("nn functions", function()
     local logits = neap.tensor { { 0, 0 }, { 1000, 0 } }
     H.close({ (math.log(2) + 1000) / 2 }, nn.cross_entropy(logits, { 1, 2 }))
     H.close({ 2.5 }, nn.mse_loss(neap.tensor { 1, 2 }, neap.tensor { 0, 4 }))
-    H.raises(function() nn.cross_entropy(logits, { 1, 0 }) end,
-      "cross_entropy: label 0 at position 2 is outside 1..2 (positions start at 1; add 1 to zero-based labels)")
+    H.raises(
+      function() nn.cross_entropy(logits, { 1, 0 }) end,
+      "cross_entropy: label 0 at position 2 is outside 1..2 (positions start at 1; add 1 to zero-based labels)"
+    )
     H.raises(function() nn.cross_entropy(logits, { 1 }) end, "{2, 2} and {1}")
   end)
 end)
 
 describe("modules", function()
   it("name their parameters as PyTorch does", function()
-    local model = nn.Sequential { nn.Linear(3, 4), nn.ReLU(), nn.Sequential { nn.LayerNorm(4), nn.Linear(4, 2, { bias = false }) } }
+    local model =
+      nn.Sequential { nn.Linear(3, 4), nn.ReLU(), nn.Sequential { nn.LayerNorm(4), nn.Linear(4, 2, { bias = false }) } }
     assert.same({ "0.bias", "0.weight", "2.0.bias", "2.0.weight", "2.1.weight" }, names(model:parameters()))
     assert.same({ 5, 2 }, model(neap.ones { 5, 3 }):shape())
     assert.truthy(tostring(model):find("Sequential (32 parameters)\n  0: Linear(3, 4)\n  1: ReLU", 1, true))
@@ -70,9 +73,7 @@ describe("modules", function()
       self.layers[2].owner, self._cache = self, neap.ones { 1 }
       self:buffer("scale", neap.tensor(2))
     end
-    function Net:forward(x)
-      return self.layers[2](self.layers[1](x)) * self.scale
-    end
+    function Net:forward(x) return self.layers[2](self.layers[1](x)) * self.scale end
     local net = Net(1)
     assert.same({ "layers.0.weight" }, names(net:parameters()))
     assert.same({ "layers.0.weight", "layers.1.weight", "scale" }, names(net:state()))

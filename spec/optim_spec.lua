@@ -12,14 +12,16 @@ end
 
 local function adam(o, s, p, g, decoupled)
   local beta1, beta2 = unpack(o.betas or { 0.9, 0.999 })
-  if decoupled then p = p * (1 - o.lr * (o.weight_decay or 0.01)) else g = g + (o.weight_decay or 0) * p end
+  if decoupled then
+    p = p * (1 - o.lr * (o.weight_decay or 0.01))
+  else
+    g = g + (o.weight_decay or 0) * p
+  end
   s.step, s.m, s.v = (s.step or 0) + 1, beta1 * (s.m or 0) + (1 - beta1) * g, beta2 * (s.v or 0) + (1 - beta2) * g * g
   return p - o.lr * s.m / (1 - beta1 ^ s.step) / (math.sqrt(s.v / (1 - beta2 ^ s.step)) + (o.eps or 1e-8))
 end
 
-local function adamw(o, s, p, g)
-  return adam(o, s, p, g, true)
-end
+local function adamw(o, s, p, g) return adam(o, s, p, g, true) end
 
 describe("optimizers", function()
   for i, case in ipairs {

@@ -4,7 +4,8 @@ local NEAP = H.BUILD .. "/bin/neap"
 
 describe("the executable", function()
   it("runs a script with its arguments, after any -e", function()
-    local script = H.temporary_file("print(first, arg[1], select('#', ...), require('neap').ones({ 3 }):sum():item())", finally)
+    local script =
+      H.temporary_file("print(first, arg[1], select('#', ...), require('neap').ones({ 3 }):sum():item())", finally)
     assert.same({ "1\ta b\t2\t3\n", 0 }, { H.shell(("%s -e 'first = 1' %s 'a b' -e"):format(NEAP, script)) })
     assert.same({ "7\n", 0 }, { H.shell("echo 'print(7)' | " .. NEAP) })
   end)
@@ -19,7 +20,10 @@ describe("the executable", function()
 
   it("uses the instruction set in NEAP_CPU, or says which it can", function()
     assert.matches("(baseline, ", H.shell("NEAP_CPU=baseline " .. NEAP .. " -v"), 1, true)
-    assert.matches("NEAP_CPU is 'mmx', but this machine runs only:.* baseline", (H.shell("NEAP_CPU=mmx " .. NEAP .. " -v")))
+    assert.matches(
+      "NEAP_CPU is 'mmx', but this machine runs only:.* baseline",
+      (H.shell("NEAP_CPU=mmx " .. NEAP .. " -v"))
+    )
   end)
 end)
 
@@ -28,27 +32,43 @@ describe("the module #unsanitized", function()
     return (H.shell(("LUA_PATH=none LUA_CPATH=%s luajit -e %s"):format(H.quote(H.BUILD .. "/lua/?.so"), H.quote(code))))
   end
 
-  it("is one file, and sets no global", function()
-    assert.equal("2\n", luajit [[
+  it(
+    "is one file, and sets no global",
+    function()
+      assert.equal(
+        "2\n",
+        luajit [[
       setmetatable(_G, { __newindex = function(_, name) error("set " .. name) end })
       print(require("neap").nn.ReLU()(require("neap").tensor { 2 })[1])
-    ]])
-  end)
+    ]]
+      )
+    end
+  )
 
-  it("is the same module when it is loaded again", function()
-    assert.equal("true\n", luajit "local first = require 'neap' package.loaded.neap = nil print(first == require 'neap')")
-  end)
+  it(
+    "is the same module when it is loaded again",
+    function()
+      assert.equal(
+        "true\n",
+        luajit "local first = require 'neap' package.loaded.neap = nil print(first == require 'neap')"
+      )
+    end
+  )
 
-  it("works without the FFI", function()
-    assert.equal("5\n", luajit "package.preload.ffi = nil local t = require('neap').ones { 2 } t[2] = 5 print(t[2])")
-  end)
+  it(
+    "works without the FFI",
+    function()
+      assert.equal("5\n", luajit "package.preload.ffi = nil local t = require('neap').ones { 2 } t[2] = 5 print(t[2])")
+    end
+  )
 
   it("starts every userdata with a null pointer, for LÖVE's channels", function()
-    assert.equal("true\n", luajit "print(require('ffi').cast('void **', require('neap').ones {})[0] == nil)")
+    local code = "print(require('ffi').cast('void **', require('neap').ones {})[0] == nil)"
+    assert.equal("true\n", luajit(code))
   end)
 
   it("exports only its own names", function()
-    local libraries = ("nm -g --defined-only %s/lib/libneap.a; nm -D --defined-only %s/lib/libneap.so %s/lua/neap.so")
+    local libraries = "nm -g --defined-only %s/lib/libneap.a; nm -D --defined-only %s/lib/libneap.so %s/lua/neap.so"
     local count = 0
     for name in H.shell(libraries:format(H.BUILD, H.BUILD, H.BUILD)):gmatch "%x+ %a (%S+)" do
       count = count + 1

@@ -26,9 +26,7 @@ local function var(values)
   return sum_of(values, function(x) return (x - mean) ^ 2 end) / (#values - 1)
 end
 
-local function logsumexp(values)
-  return math.log(sum_of(values, math.exp))
-end
+local function logsumexp(values) return math.log(sum_of(values, math.exp)) end
 
 local REDUCTIONS = {
   sum = sum,
@@ -117,7 +115,10 @@ describe("reductions", function()
 
   it("have an answer for no elements only where one exists", function()
     local empty = neap.zeros { 0, 2 }
-    H.close({ 0, 0, 1, 1, 0 / 0, 0 / 0, -1 / 0, -1 / 0 }, neap.cat { empty:sum(1), empty:prod(1), empty:mean(1), empty:logsumexp(1) })
+    H.close(
+      { 0, 0, 1, 1, 0 / 0, 0 / 0, -1 / 0, -1 / 0 },
+      neap.cat { empty:sum(1), empty:prod(1), empty:mean(1), empty:logsumexp(1) }
+    )
     H.raises(function() empty:max() end, "max: shape {0, 2} has no elements")
     H.raises(function() empty:argmin(1) end, "argmin: ")
     H.raises(function() empty:sum {} end, "sum: 'dims' is an empty table")

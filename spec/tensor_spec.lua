@@ -4,7 +4,10 @@ local neap = require "neap"
 describe("making tensors", function()
   it("takes the shape and dtype from the data", function()
     local t = neap.tensor { { 1, 2.5, -3 }, { 4, 5, 6 } }
-    assert.same({ { 2, 3 }, "float32", "cpu", 2, 6, 2, 3 }, { t:shape(), t:dtype(), t:device(), t:ndim(), t:numel(), #t, t:size(-1) })
+    assert.same(
+      { { 2, 3 }, "float32", "cpu", 2, 6, 2, 3 },
+      { t:shape(), t:dtype(), t:device(), t:ndim(), t:numel(), #t, t:size(-1) }
+    )
     assert.same({ { 1, 2.5, -3 }, { 4, 5, 6 } }, t:totable())
     assert.equal(7, neap.tensor(7):totable())
     assert.equal("bool", neap.tensor({ true, false }):dtype())
@@ -13,9 +16,7 @@ describe("making tensors", function()
   end)
 
   it("keeps values in every dtype, past the length of a transfer", function()
-    local data = H.each({ 700 }, function(at)
-      return at[1] % 2
-    end)
+    local data = H.each({ 700 }, function(at) return at[1] % 2 end)
     for _, dtype in ipairs(H.DTYPES) do
       H.close(data, H.tensor(data, dtype), 0, dtype)
     end
@@ -50,7 +51,10 @@ describe("making tensors", function()
     local big = 9007199254740993LL
     local t = neap.tensor { 1, big, -big }
     assert.equal("int64", t:dtype())
-    assert.same({ "1", "9007199254740993LL", "-9007199254740993LL" }, { tostring(t[1]), tostring(t[2]), tostring(t:totable()[3]) })
+    assert.same(
+      { "1", "9007199254740993LL", "-9007199254740993LL" },
+      { tostring(t[1]), tostring(t[2]), tostring(t:totable()[3]) }
+    )
     t[1] = big + 2
     assert.equal("9007199254740996LL", tostring((t + 1):get(1)))
     assert.equal("9007199254740994LL", tostring(neap.range(big, big + 1)[-1]))
@@ -142,11 +146,28 @@ describe("elements", function()
 
   it("are checked in hot loops too", function()
     local t = neap.zeros({ 300 }, { dtype = "uint8" })
-    H.raises(function() for i = 1, 400 do t[i] = 1 end end, "index 301 is outside 1..300")
-    H.raises(function() for i = 1, 300 do t[i] = i end end, "uint8 cannot hold 256")
-    H.raises(function() for i = 300, 0, -1 do local _ = t[i] end end, "positions start at 1")
+    H.raises(function()
+      for i = 1, 400 do
+        t[i] = 1
+      end
+    end, "index 301 is outside 1..300")
+    H.raises(function()
+      for i = 1, 300 do
+        t[i] = i
+      end
+    end, "uint8 cannot hold 256")
+    H.raises(function()
+      for i = 300, 0, -1 do
+        local _ = t[i]
+      end
+    end, "positions start at 1")
     H.raises(function() return t[1.5] end, "whole number, got 1.5")
-    H.raises(function() for i = 1, 300 do t[i] = t[i]; if i == 250 then t:free() end end end, "has been freed")
+    H.raises(function()
+      for i = 1, 300 do
+        t[i] = t[i]
+        if i == 250 then t:free() end
+      end
+    end, "has been freed")
   end)
 
   it("come out as numbers even if they are NaNs with a payload", function()
@@ -159,8 +180,11 @@ describe("elements", function()
     end
   end)
 
-  it("are safe from a finalizer that frees the tensor, where the accessors are interpreted", function()
-    assert.same({ "", 0 }, { H.run [[
+  it(
+    "are safe from a finalizer that frees the tensor, where the accessors are interpreted",
+    function()
+      assert.same({ "", 0 }, {
+        H.run [[
       jit.off()
       collectgarbage("setpause", 0)
       for round = 1, 300 do
@@ -170,8 +194,10 @@ describe("elements", function()
         local _, message = pcall(function() for i = 1, 100000 do t[i] = t[i] + 1 end end)
         assert(message:find "has been freed", message)
       end
-    ]] })
-  end)
+    ]],
+      })
+    end
+  )
 
   it("are found by position, from either end", function()
     local t = neap.range(1, 6):reshape { 2, 3 }
@@ -186,9 +212,15 @@ end)
 
 describe("printing", function()
   it("shows the dtype, the shape and aligned values", function()
-    assert.equal("tensor float32 {2, 2}\n   1.0000   2.5000\n  -3.0000      nan", tostring(neap.tensor { { 1, 2.5 }, { -3, 0 / 0 } }))
+    assert.equal(
+      "tensor float32 {2, 2}\n   1.0000   2.5000\n  -3.0000      nan",
+      tostring(neap.tensor { { 1, 2.5 }, { -3, 0 / 0 } })
+    )
     assert.equal("tensor int64 {} 9007199254740993", tostring(neap.tensor(9007199254740993LL)))
-    assert.equal("tensor bool {2, 1, 1}\n[1]\n   true\n[2]\n  false", tostring(neap.tensor { { { true } }, { { false } } }))
+    assert.equal(
+      "tensor bool {2, 1, 1}\n[1]\n   true\n[2]\n  false",
+      tostring(neap.tensor { { { true } }, { { false } } })
+    )
     assert.equal("tensor float32 {0, 3}", tostring(neap.zeros { 0, 3 }))
   end)
 
@@ -201,7 +233,9 @@ describe("printing", function()
           assert.is_true(#line <= 80, line)
         end
         assert.is_true(lines <= 24, text)
-        assert.truthy(text:find(t:dtype() .. " {" .. table.concat(shape, ", ") .. "}", 1, true) and text:find("...", 1, true))
+        assert.truthy(
+          text:find(t:dtype() .. " {" .. table.concat(shape, ", ") .. "}", 1, true) and text:find("...", 1, true)
+        )
       end
     end
   end)

@@ -21,9 +21,16 @@ describe("threads", function()
     training = function(x)
       local w = neap.randn { 200, 451 }
       local opt = neap.optim.Adam(w)
-      opt:step((neap.grad(w, function()
-        return neap.nn.cross_entropy(neap.nn.linear(neap.nn.layer_norm(x), w), neap.randint(1, 200, { #x }))
-      end)))
+      opt:step(
+        (
+          neap.grad(
+            w,
+            function()
+              return neap.nn.cross_entropy(neap.nn.linear(neap.nn.layer_norm(x), w), neap.randint(1, 200, { #x }))
+            end
+          )
+        )
+      )
       return w
     end,
   }
@@ -52,8 +59,10 @@ describe("threads", function()
     assert.equal("1\n", (H.shell(("taskset -c %s %s/bin/neap -e 'print(neap.threads())'"):format(cpu, H.BUILD))))
   end)
 
-  it("start only for a large op, so that tiny inferences use no CPU in between #unsanitized", function()
-    assert.equal("1\n3\n", (H.run [[
+  it(
+    "start only for a large op, so that tiny inferences use no CPU in between #unsanitized",
+    function()
+      assert.equal("1\n3\n", (H.run [[
       local function count() print(io.open("/proc/self/status"):read("*a"):match "Threads:%s*(%d+)") end
       neap.set_threads(3)
       local nn = neap.nn
@@ -63,5 +72,6 @@ describe("threads", function()
       neap.ones { 1e7 }
       count()
     ]]))
-  end)
+    end
+  )
 end)

@@ -3,9 +3,7 @@ local neap = require "neap"
 
 describe("views", function()
   local t
-  before_each(function()
-    t = neap.range(1, 12):reshape { 3, 4 }
-  end)
+  before_each(function() t = neap.range(1, 12):reshape { 3, 4 } end)
 
   it("show the elements that they name", function()
     assert.same({ 4, 8, 12 }, t:select(2, -1):totable())
@@ -43,7 +41,9 @@ describe("views", function()
       local left = source:numel()
       while left > 1 and #shape < 7 do
         local size = math.random(1, 9)
-        if left % size == 0 then shape[#shape + 1], left = size, left / size end
+        if left % size == 0 then
+          shape[#shape + 1], left = size, left / size
+        end
       end
       shape[#shape + 1] = left
       H.close(H.values(source), source:reshape(shape))

@@ -11,7 +11,7 @@ static int64_t formula_work(kernel_id id) {
     case KERNEL_POW:
     case KERNEL_MOD:
     case KERNEL_FLOOR_DIV: return 8;
-    default: return id >= KERNEL_EXP ? 8 : 1;
+    default: return id >= KERNEL_EXP ? 8 : 1; /* the formulas for floats only are listed last */
     }
 }
 

@@ -7,10 +7,12 @@
     extern const map_loops map_##build; \
     extern const fold_loops fold_##build; \
     extern const gemm_loops gemm_##build; \
+    extern const gemv_loops gemv_##build; \
     extern const normalize_loops normalize_##build; \
     extern const step_loops step_##build; \
     extern const random_loops random_##build;
-#define INTEGER_LOOPS(build) .convert = &convert_##build, &map_##build, &fold_##build, &gemm_##build
+#define INTEGER_LOOPS(build) \
+    .convert = &convert_##build, &map_##build, &fold_##build, &gemm_##build, &gemv_##build
 #define FLOAT_LOOPS(build) INTEGER_LOOPS(build), &normalize_##build, &step_##build, &random_##build
 
 #define DEFINE_ISA(isa) \

@@ -182,6 +182,7 @@ void cpu_map(const kernel_call *call, const map_pass *pass) {
 
     map_job job;
     job.pass = pass;
+    memset(job.access, 0, sizeof job.access);
     grid *g = &job.tiles;
     grid_start(g, pass->inputs + pass->outputs);
     int order[NEAP_MAX_RANK];

@@ -34,14 +34,14 @@ static tile shifted(tile t, int64_t offset) {
 static void multiply_line(const matmul_job *job, const gemm_args *block, char *workspace) {
     const simd_loops *loops = cpu_loops(job->dtype);
     const bool is_row = job->a.rows <= FEW_LINES;
-    const tile b = block->b, columns = {b.data, b.dtype, b.cols, b.rows, b.col_stride, b.row_stride};
+    const tile columns = tile_transposed(block->b);
     const tile *vector = is_row ? &block->a : &columns, *matrix = is_row ? &columns : &block->a;
     const bool in_place = vector->dtype == job->dtype && vector->col_stride == 1;
     if (!in_place)
         loops->convert->load(vector, workspace, vector->cols);
     const bool direct = is_row || block->c_stride == 1;
     char *products = direct ? block->c : workspace + vector->cols * dtype_size(job->dtype);
-    job->loops->multiply_vector(matrix, in_place ? vector->data : workspace, products);
+    loops->gemv->multiply(matrix, in_place ? vector->data : workspace, products);
     if (block->bias) {
         _Alignas(WIDEST_VECTOR) char repeated[WIDEST_VECTOR];
         loops->convert->repeat(block->bias, repeated, WIDEST_VECTOR / dtype_size(job->dtype));
@@ -83,14 +83,16 @@ static void multiply_blocks(void *shared, int64_t first, int64_t end, int worker
  * takes the one whose block is done soonest. */
 static void cut_into_blocks(matmul_job *job, int64_t tasks) {
     const int64_t rows = job->a.rows, cols = job->b.cols;
-    double best = 0;
+    double best = INFINITY;
+    job->block_rows = rows;
+    job->block_cols = cols;
     for (int64_t down = 1; down <= tasks; down++) {
         int64_t block_rows = round_up(ceil_div(rows, down), job->loops->tile_rows / 3);
         int64_t block_cols = round_up(ceil_div(cols, tasks / down), job->loops->tile_cols / 2);
         /* Packing a column of b costs about as much as 8 rows of the product. A cut between columns costs far
          * more than its packing, because each core prefetches parts of c that the other is writing. */
         double cost = ((double)block_rows + 8) * ((double)block_cols + 96);
-        if (down == 1 || cost < best) {
+        if (cost < best) {
             best = cost;
             job->block_rows = block_rows;
             job->block_cols = block_cols;

@@ -118,7 +118,9 @@ static neap_status reduce_once(kernel_call *call, fold_kind kind, pending *left,
     job.kind = kind;
     job.result = left->layout;
     job.result.dtype = dtype_widened(output->dtype);
-    const int dim = 31 - __builtin_clz(left->dims);
+    int dim = 0;
+    while (left->dims >> dim > 1)
+        dim++;
     int last = left->layout.rank - 1;
     while (left->layout.shape[last] == 1)
         last--;

@@ -63,8 +63,7 @@ static void select_smallest(const uint64_t *keys, int64_t count, entry *kept, in
 /* Puts the `wanted` smallest entries first, in order. The entries are dealt into buckets that divide the
  * range of their keys evenly, and only buckets that hold wanted entries are sorted further. Each level takes
  * at least four bits off the range, which bounds the recursion. */
-static void bucket_sort(entry *entries, entry *spare, int64_t count,
-                        int64_t wanted) { // NOLINT(misc-no-recursion)
+static void bucket_sort(entry *entries, entry *spare, int64_t count, int64_t wanted) {
     if (count <= INSERTION_LIMIT) {
         insertion_sort(entries, count);
         return;

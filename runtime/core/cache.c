@@ -41,20 +41,20 @@ static void remove_idle(buffer_cache *cache, buffer *b) {
 
 /* Called with the lock held. It unlocks before releasing memory, which is slow. */
 static void shrink_and_unlock(buffer_cache *cache, int64_t bound) {
-    buffer *evicted = NULL;
-    while (cache->idle_bytes > bound) {
-        buffer *oldest = cache->idle.oldest;
-        remove_idle(cache, oldest);
-        oldest->links[ALL_IDLE].older = evicted;
-        evicted = oldest;
+    buffer *evicted = cache->idle.oldest, *kept = evicted;
+    while (kept && cache->idle_bytes > bound) {
+        buffer *newer = kept->links[ALL_IDLE].newer;
+        remove_idle(cache, kept);
+        kept = newer;
     }
     pthread_mutex_unlock(&cache->lock);
-    while (evicted) {
-        buffer *next = evicted->links[ALL_IDLE].older;
+    /* Removing a buffer leaves its own links as they were. */
+    while (evicted != kept) {
+        buffer *newer = evicted->links[ALL_IDLE].newer;
         permit_memory(evicted->data, evicted->capacity);
         cache->release(evicted->data, evicted->capacity);
         free(evicted);
-        evicted = next;
+        evicted = newer;
     }
 }
 

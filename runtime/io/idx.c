@@ -53,7 +53,7 @@ static void from_big_endian(void *data, int64_t count, int64_t size) {
 
 static neap_status read_header(const idx_file *file, neap_layout *layout) {
     uint8_t magic[4] = {0};
-    uint32_t sizes[NEAP_MAX_RANK];
+    uint32_t sizes[NEAP_MAX_RANK] = {0};
     int64_t got;
     TRY(read_bytes(file, magic, sizeof magic, &got));
     *layout = (neap_layout){.dtype = dtype_of(magic[2]), .device = NEAP_CPU, .rank = magic[3]};

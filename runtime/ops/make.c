@@ -74,7 +74,7 @@ static neap_status check_ends(const make_attrs *make, neap_dtype dtype) {
 /* In exact arithmetic, since doubles cannot tell large int64 values apart. */
 static neap_status count_integers(const make_attrs *make, neap_dtype dtype, double *count) {
     TRY(number_check_fits(make->first, dtype));
-    if (!number_is_int64(make->step))
+    if (!number_is_int64(make->step) || number_as_integer(make->step) == 0)
         return invalid("a step of %s does not suit %s", value_text(make->step).text, neap_dtype_name(dtype));
     const __int128 first = number_as_integer(make->first), step = number_as_integer(make->step);
     neap_value last = make->last;

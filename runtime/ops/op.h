@@ -10,11 +10,11 @@ typedef struct builder builder;
 /* Tensor arguments become the op's inputs, in order. Any other is stored in the attributes. */
 typedef struct op_param {
     const char *name;
-    neap_param_kind kind;
-    size_t offset; /* in op_attrs */
-    bool optional, named;
+    size_t offset;              /* in op_attrs */
     neap_value fallback;        /* stands in for an optional argument that was left out */
     const char *const *choices; /* ends with NULL; the attribute is the place in it */
+    neap_param_kind kind;
+    bool optional, named;
 } op_param;
 
 #define ATTR(field) offsetof(op_attrs, field)

@@ -40,9 +40,11 @@ static neap_tensor *randperm_compose(builder *b, const op_call *call) {
     const neap_dtype dtype = make->dtype == NO_DTYPE ? NEAP_INT64 : make->dtype;
 
     builder_check(b, number_check_countable(neap_integer(make->count), dtype));
-    op_attrs draw = {
-        .make = {
-            {1, {make->count}}, NEAP_INT64, make->device, neap_integer(INT64_MIN), neap_integer(INT64_MAX)}};
+    op_attrs draw = {.make = {{1, {make->count}},
+                              NEAP_INT64,
+                              make->device,
+                              .first = neap_integer(INT64_MIN),
+                              .last = neap_integer(INT64_MAX)}};
     return cast(b, unary(b, &sort_op, emit(b, &randint_op, NULL, 0, &draw)), dtype);
 }
 

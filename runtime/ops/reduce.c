@@ -79,8 +79,7 @@ static neap_tensor *joined(builder *b, neap_tensor *first, neap_tensor *second, 
 
 /* `grad` times the product of all the other elements. Dividing the whole product would fail at zeros, so the
  * halves are multiplied in pairs: an element's others are its partner and the others of its pair. */
-static neap_tensor *product_of_others(builder *b, neap_tensor *x, unsigned dims,
-                                      neap_tensor *grad) { // NOLINT(misc-no-recursion)
+static neap_tensor *product_of_others(builder *b, neap_tensor *x, unsigned dims, neap_tensor *grad) {
     if (!x)
         return NULL;
     int dim = 0;

@@ -4,6 +4,10 @@ local nn = neap.nn
 
 ---@param x neap.Tensor
 ---@param labels neap.Tensor
+---@param w1 neap.Tensor
+---@param b1 neap.Tensor
+---@param w2 neap.Tensor
+---@param b2 neap.Tensor
 ---@return fun(): neap.Tensor
 local function adam_step(x, labels, w1, b1, w2, b2)
   local model = nn.Sequential { nn.Linear(w1:size(2), #w1), nn.ReLU(), nn.Linear(#w1, #w2) }

@@ -27,7 +27,8 @@ local function plain_accessors(methods)
   return function(t, key)
     if type(key) == "string" then return methods[key] end
     return get_index(t, key)
-  end, set_index
+  end,
+    set_index
 end
 
 local jit = rawget(_G, "jit")

@@ -18,7 +18,7 @@ end
 --- An iterator that gives a copy of the same `size` rows of each tensor.
 ---@param tensors neap.Tensor|neap.Tensor[]
 ---@param options { size: integer?, shuffle: boolean?, drop_last: boolean? }?
----@return fun(): neap.Tensor, ...
+---@return fun(): ...: neap.Tensor
 return function(tensors, options)
   local settings = check.options(options, { size = 1, shuffle = false, drop_last = false }, "batches")
   check.count(settings.size, 1, "batches", "'size'")
@@ -29,7 +29,7 @@ return function(tensors, options)
   local order = settings.shuffle and ops.randperm(rows):keep()
   local taken = 0
   return function()
-    if taken == last_row then return nil end
+    if taken == last_row then return end
     local last = math.min(taken + settings.size, last_row)
     local chosen, batch = order and order:slice(1, taken + 1, last), {}
     for i, t in ipairs(sources) do

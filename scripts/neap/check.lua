@@ -5,6 +5,7 @@ local check = {}
 
 ---@param format string
 ---@param ... any
+---@return any  never
 function check.fail(format, ...)
   core.raise(format:format(...))
 end

@@ -120,7 +120,7 @@ return function(t)
       local text = column and texts[line + column - 1]
       cells[i] = text and (" "):rep(width + 2 - #text) .. text or "  " .. GAP
     end
-    out[#out + 1] = type(line) == "number" and table.concat(cells) or line
+    out[#out + 1] = type(line) == "string" and line or table.concat(cells)
   end
   return table.concat(out, "\n")
 end

@@ -26,7 +26,7 @@ end
 --- structure of `wrt`, and then all that `fn` returned.
 ---@generic T: neap.Tree
 ---@param wrt T
----@param fn fun(...: any): neap.Tensor, ...
+---@param fn fun(...: any): ...: any
 ---@param ... any
 ---@return T gradient, neap.Tensor result, any ...
 function gradients.grad(wrt, fn, ...)

@@ -22,8 +22,7 @@ function state.restore(live, saved)
   check.that(type(saved) == "table", "load_state", "the state", "a table", saved)
   local staged = {}
   for _, name in ipairs(check.sorted_keys(live)) do
-    local source = saved[name]
-    if source == nil then check.fail("load_state: '%s' is missing", name) end
+    local source = saved[name] or check.fail("load_state: '%s' is missing", name)
     check.that(core.is_tensor(source), "load_state", "'" .. name .. "'", "a tensor", source)
     local wanted, found = check.shape_text(live[name]), check.shape_text(source)
     if wanted ~= found then check.fail("load_state: '%s' must have shape %s, got %s", name, wanted, found) end

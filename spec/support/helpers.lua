@@ -10,18 +10,14 @@ H.DTYPES = { "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfl
 H.TOLERANCE = { float16 = 2e-3, bfloat16 = 1.6e-2, float32 = 2e-6, float64 = 1e-13 }
 H.BUILD = os.getenv "NEAP_BUILD" or "build"
 
-function H.tensor(data, dtype)
-  return neap.tensor(data, { dtype = dtype })
-end
+function H.tensor(data, dtype) return neap.tensor(data, { dtype = dtype }) end
 
 function H.seed(n)
   math.randomseed(n)
   neap.seed(n)
 end
 
-function H.pick(choices)
-  return choices[math.random(#choices)]
-end
+function H.pick(choices) return choices[math.random(#choices)] end
 
 -- The elements in row-major order, read one by one so that no kernel is involved. Booleans are 0 and 1.
 function H.values(t)
@@ -90,7 +86,9 @@ end
 function H.random(shape, dtype)
   local stored, dim, other = { unpack(shape) }, math.random(math.max(#shape, 1)), math.random(math.max(#shape, 1))
   local layout = #shape > 0 and H.pick { "contiguous", "contiguous", "transposed", "sliced", "expanded" }
-  if layout == "transposed" then stored[dim], stored[other] = stored[other], stored[dim] end
+  if layout == "transposed" then
+    stored[dim], stored[other] = stored[other], stored[dim]
+  end
   if layout == "sliced" then stored[dim] = 2 * shape[dim] + 1 end
   if layout == "expanded" then stored[dim] = 1 end
   local t = dtype:find "float" and neap.randn(stored, { dtype = dtype })
@@ -130,21 +128,17 @@ function H.reader(t)
   end
 end
 
-function H.quote(text)
-  return "'" .. text:gsub("'", [['\'']]) .. "'"
-end
+function H.quote(text) return "'" .. text:gsub("'", [['\'']]) .. "'" end
 
 -- Returns what a command printed on both streams, and its exit code.
 function H.shell(command)
-  local pipe = io.popen("(" .. command .. ") 2>&1; echo \"|$?\"")
+  local pipe = io.popen("(" .. command .. ') 2>&1; echo "|$?"')
   local output, code = pipe:read("*a"):match "^(.*)|(%d+)\n$"
   pipe:close()
   return output, tonumber(code)
 end
 
-function H.run(code)
-  return H.shell(H.BUILD .. "/bin/neap -e " .. H.quote(code))
-end
+function H.run(code) return H.shell(H.BUILD .. "/bin/neap -e " .. H.quote(code)) end
 
 function H.read_file(path)
   local file = io.open(path, "rb")
@@ -159,15 +153,11 @@ function H.temporary_file(content, finally)
   local file = io.open(path, "wb")
   file:write(content)
   file:close()
-  finally(function()
-    os.execute("rm -f " .. path .. " " .. path .. ".*")
-  end)
+  finally(function() os.execute("rm -f " .. path .. " " .. path .. ".*") end)
   return path
 end
 
 -- Runs `fn` as the finalizer of an object that is garbage from now on.
-function H.on_collection(fn)
-  getmetatable(newproxy(true)).__gc = fn
-end
+function H.on_collection(fn) getmetatable(newproxy(true)).__gc = fn end
 
 return H

@@ -122,15 +122,13 @@ typedef elem_bits quad_order __attribute__((vector_size(4 * ELEM_BYTES)));
 
 INLINE void transpose_4x4(const elem *from, int64_t from_stride, elem *to, int64_t to_stride) {
     quad in[4];
-    UNROLLED
-    for (int i = 0; i < 4; i++)
+    FOR_UNROLLED (int i = 0; i < 4; i++)
         memcpy(&in[i], from + i * from_stride, sizeof(quad));
     quad low01 = SHUFFLE(in[0], in[1], 0, 4, 1, 5), high01 = SHUFFLE(in[0], in[1], 2, 6, 3, 7);
     quad low23 = SHUFFLE(in[2], in[3], 0, 4, 1, 5), high23 = SHUFFLE(in[2], in[3], 2, 6, 3, 7);
     quad out[4] = {SHUFFLE(low01, low23, 0, 1, 4, 5), SHUFFLE(low01, low23, 2, 3, 6, 7),
                    SHUFFLE(high01, high23, 0, 1, 4, 5), SHUFFLE(high01, high23, 2, 3, 6, 7)};
-    UNROLLED
-    for (int i = 0; i < 4; i++)
+    FOR_UNROLLED (int i = 0; i < 4; i++)
         memcpy(to + i * to_stride, &out[i], sizeof(quad));
 }
 
@@ -156,17 +154,13 @@ static tile merge_rows(tile t) {
     return t;
 }
 
+// clang-format off
 #define EACH_DTYPE(X) \
-    X(NEAP_BOOL) \
-    X(NEAP_UINT8) \
-    X(NEAP_INT8) \
-    X(NEAP_INT16) X(NEAP_INT32) X(NEAP_INT64) X(NEAP_FLOAT16) X(NEAP_BFLOAT16) X(NEAP_FLOAT32) X(NEAP_FLOAT64)
-#define LOAD_CASE(dtype) \
-    case dtype: \
-        load_as(dtype, from, to, to_row_stride); \
-        break;
-#define STORE_CASE(dtype) \
-    case dtype: store_as(dtype, to, from); break;
+    X(NEAP_BOOL) X(NEAP_UINT8) X(NEAP_INT8) X(NEAP_INT16) X(NEAP_INT32) X(NEAP_INT64) \
+    X(NEAP_FLOAT16) X(NEAP_BFLOAT16) X(NEAP_FLOAT32) X(NEAP_FLOAT64)
+#define LOAD_CASE(dtype) case dtype: load_as(dtype, from, to, to_row_stride); break;
+#define STORE_CASE(dtype) case dtype: store_as(dtype, to, from); break;
+// clang-format on
 
 /* Never asked to load floats into integers unless they are whole and in range. */
 static void load(const tile *source, void *to, int64_t to_row_stride) {

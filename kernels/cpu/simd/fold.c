@@ -11,17 +11,15 @@ INLINE void fold_rows(fold_kind kind, panel from, elem *to, int64_t to_stride) {
     for (; from.cols >= 16 * LANES && r + 4 <= from.rows; r += 4) {
         const vec identity = fold_identity(kind);
         vec chains[4][2];
-        UNROLLED
-        for (int k = 0; k < 8; k++)
+        FOR_UNROLLED (int k = 0; k < 8; k++)
             chains[k / 2][k % 2] = identity;
         int64_t done = 0;
         for (; done + 2 * LANES <= from.cols; done += 2 * LANES)
-            UNROLLED
-        for (int k = 0; k < 8; k++)
-            chains[k / 2][k % 2] = fold_pair(
-                kind, chains[k / 2][k % 2], v_load(x + (r + k / 2) * from.row_stride + done + k % 2 * LANES));
-        UNROLLED
-        for (int k = 0; k < 4; k++)
+            FOR_UNROLLED (int k = 0; k < 8; k++)
+                chains[k / 2][k % 2] =
+                    fold_pair(kind, chains[k / 2][k % 2],
+                              v_load(x + (r + k / 2) * from.row_stride + done + k % 2 * LANES));
+        FOR_UNROLLED (int k = 0; k < 4; k++)
             to[(r + k) * to_stride] = fold_rest(kind, fold_pair(kind, chains[k][0], chains[k][1]),
                                                 x + (r + k) * from.row_stride + done, from.cols - done)[0];
     }
@@ -76,7 +74,7 @@ static void arg_rows(const panel *from, bool largest, int64_t *to) {
         int64_t i = 0;
         while (i + LANES < from->cols && v_all((v_load(x + i) != best) & ~v_isnan(v_load(x + i))))
             i += LANES;
-        while (i + 1 < from->cols && x[i] != best[0] && x[i] == x[i])
+        while (i + 1 < from->cols && x[i] != best[0] && !isnan((double)x[i]))
             i++;
         to[r] = i + 1;
     }

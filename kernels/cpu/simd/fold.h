@@ -26,8 +26,7 @@ INLINE vec fold_pair(fold_kind kind, vec so_far, vec x) {
 /* Folds the last few elements into `all`, and then its lanes together. The result is in every lane. */
 INLINE vec fold_rest(fold_kind kind, vec all, const elem *x, int64_t count) {
     FOR_VECTORS(count, all = fold_pair(kind, all, v_load_padded(x + at, some, fold_identity(kind))));
-    UNROLLED
-    for (int distance = LANES / 2; distance > 0; distance /= 2)
+    FOR_UNROLLED (int distance = LANES / 2; distance > 0; distance /= 2)
         all = fold_pair(kind, all, v_exchange(all, distance));
     return all;
 }
@@ -40,9 +39,8 @@ INLINE vec fold_row(fold_kind kind, const elem *x, int64_t count) {
     if (count >= 4 * LANES) {
         vec chains[4] = {identity, identity, identity, identity};
         for (; done + 4 * LANES <= count; done += 4 * LANES)
-            UNROLLED
-        for (int k = 0; k < 4; k++)
-            chains[k] = fold_pair(kind, chains[k], v_load(x + done + k * LANES));
+            FOR_UNROLLED (int k = 0; k < 4; k++)
+                chains[k] = fold_pair(kind, chains[k], v_load(x + done + k * LANES));
         all = fold_pair(kind, fold_pair(kind, chains[0], chains[1]), fold_pair(kind, chains[2], chains[3]));
     }
     return fold_rest(kind, all, x + done, count - done);

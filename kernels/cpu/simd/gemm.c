@@ -6,9 +6,6 @@
  * changes a bit. */
 #include "kernels/cpu/simd/vec.h"
 
-extern const convert_loops SIMD_TABLE(convert);
-#define load_tile SIMD_TABLE(convert).load
-
 /* AVX-512 and NEON have 32 vector registers, the others 16. */
 #if VECTOR_BYTES == 64 || defined(ARM_NEON)
 #define TILE_ROWS 12
@@ -32,18 +29,6 @@ enum {
     SLIVER_SIZE = SLIVER_COL_STRIDE * SLIVER_ROW_STRIDE
 };
 
-static tile part_of(const tile *whole, int64_t row, int64_t rows, int64_t col, int64_t cols) {
-    tile part = *whole;
-    part.data += (row * whole->row_stride + col * whole->col_stride) * dtype_size(whole->dtype);
-    part.rows = min_i64(rows, whole->rows - row);
-    part.cols = min_i64(cols, whole->cols - col);
-    return part;
-}
-
-static tile transposed(tile t) {
-    return (tile){t.data, t.dtype, t.cols, t.rows, t.col_stride, t.row_stride};
-}
-
 /* Fetches the next sliver's memory a little before each tile, so that packing it does not wait. */
 typedef struct fetcher {
     const char *run; /* a contiguous row, or column, of the sliver */
@@ -51,7 +36,7 @@ typedef struct fetcher {
 } fetcher;
 
 static fetcher start_fetching(tile a, bool by_columns, int64_t tiles) {
-    const tile runs = by_columns ? transposed(a) : a;
+    const tile runs = by_columns ? tile_transposed(a) : a;
     const int64_t size = dtype_size(a.dtype), run_bytes = runs.cols * size + CACHE_LINE - 1;
     return (fetcher){.run = runs.data,
                      .runs_left = runs.col_stride == 1 ? runs.rows : 0,
@@ -83,26 +68,21 @@ typedef struct tile_product {
 
 INLINE void multiply_tile(const tile_product *p, int rows, int vectors, bool by_columns) {
     vec sums[TILE_ROWS][2];
-    UNROLLED
-    for (int r = 0; r < rows; r++) {
+    FOR_UNROLLED (int r = 0; r < rows; r++) {
         __builtin_prefetch(p->c + r * p->c_stride, 1);
         __builtin_prefetch(p->c + r * p->c_stride + vectors * LANES - 1, 1);
-        UNROLLED
-        for (int v = 0; v < vectors; v++)
+        FOR_UNROLLED (int v = 0; v < vectors; v++)
             sums[r][v] = v_splat(0);
     }
     const elem *a = p->sliver, *b = p->strip;
     _Pragma("GCC unroll 4") for (int64_t k = p->depth; k > 0; k--) {
         __builtin_prefetch(b + STRIP_ROWS_AHEAD * TILE_COLS);
         vec across[2];
-        UNROLLED
-        for (int v = 0; v < vectors; v++)
+        FOR_UNROLLED (int v = 0; v < vectors; v++)
             across[v] = v_load(b + v * LANES);
-        UNROLLED
-        for (int r = 0; r < rows; r++) {
+        FOR_UNROLLED (int r = 0; r < rows; r++) {
             vec down = v_splat(a[by_columns ? r : r * SLIVER_ROW_STRIDE]);
-            UNROLLED
-            for (int v = 0; v < vectors; v++)
+            FOR_UNROLLED (int v = 0; v < vectors; v++)
                 sums[r][v] = v_fma(down, across[v], sums[r][v]);
         }
         a += by_columns ? SLIVER_COL_STRIDE : 1;
@@ -113,22 +93,18 @@ INLINE void multiply_tile(const tile_product *p, int rows, int vectors, bool by_
     const elem *start = p->resumes ? c : p->bias;
     const int64_t start_stride = p->resumes ? c_stride : 0;
     if (p->rows == rows && p->cols >= vectors * LANES) {
-        UNROLLED
-        for (int r = 0; r < rows; r++)
-            UNROLLED
-        for (int v = 0; v < vectors; v++) {
-            vec sum = start ? sums[r][v] + v_load(start + r * start_stride + v * LANES) : sums[r][v];
-            v_store(c + r * c_stride + v * LANES, sum);
-        }
+        FOR_UNROLLED (int r = 0; r < rows; r++)
+            FOR_UNROLLED (int v = 0; v < vectors; v++) {
+                vec sum = start ? sums[r][v] + v_load(start + r * start_stride + v * LANES) : sums[r][v];
+                v_store(c + r * c_stride + v * LANES, sum);
+            }
         return;
     }
     /* Through memory, so that the loop over a partial tile does not force `sums` out of its registers. */
     vec spilled[TILE_ROWS][2];
-    UNROLLED
-    for (int r = 0; r < rows; r++)
-        UNROLLED
-    for (int v = 0; v < vectors; v++)
-        spilled[r][v] = sums[r][v];
+    FOR_UNROLLED (int r = 0; r < rows; r++)
+        FOR_UNROLLED (int v = 0; v < vectors; v++)
+            spilled[r][v] = sums[r][v];
     for (int64_t r = 0; r < min_i64(p->rows, rows); r++)
         for (int v = 0; v < vectors; v++) {
             int64_t some = p->cols - v * LANES;
@@ -174,8 +150,7 @@ static void pack_block(tile b, elem *strips) {
             for (int64_t col = 0; col < packed; col += TILE_COLS)
                 for (int64_t k = first; k < min_i64(first + 4, b.rows); k++) {
                     const elem *from = (const elem *)b.data + k * b.row_stride + col;
-                    UNROLLED
-                    for (int v = 0; v < 2; v++) {
+                    FOR_UNROLLED (int v = 0; v < 2; v++) {
                         if (v * VECTOR_BYTES % CACHE_LINE == 0)
                             __builtin_prefetch(from + 4 * b.row_stride + v * LANES);
                         v_store(strips + col * b.rows + k * TILE_COLS + v * LANES, v_load(from + v * LANES));
@@ -183,7 +158,7 @@ static void pack_block(tile b, elem *strips) {
                 }
     }
     for (int64_t col = packed; col < b.cols; col += TILE_COLS) {
-        tile strip = part_of(&b, 0, b.rows, col, TILE_COLS);
+        tile strip = tile_part(&b, 0, b.rows, col, TILE_COLS);
         if (strip.cols < TILE_COLS)
             memset(strips + col * b.rows, 0, b.rows * TILE_COLS * sizeof(elem));
         load_tile(&strip, strips + col * b.rows, TILE_COLS);
@@ -194,15 +169,15 @@ static void pack_block(tile b, elem *strips) {
 static void pack_sliver(tile a, int64_t rows_left, bool by_columns, elem *sliver) {
     if (by_columns && a.dtype == ELEM_DTYPE) {
         for (int64_t k = 0; k < a.cols; k++)
-            UNROLLED
-        for (int64_t r = 0; r < TILE_ROWS; r += LANES)
-            v_store(sliver + k * SLIVER_COL_STRIDE + r,
-                    r < rows_left ? v_load_some((const elem *)a.data + k * a.col_stride + r, rows_left - r)
-                                  : v_splat(0));
+            FOR_UNROLLED (int64_t r = 0; r < TILE_ROWS; r += LANES)
+                v_store(sliver + k * SLIVER_COL_STRIDE + r,
+                        r < rows_left
+                            ? v_load_some((const elem *)a.data + k * a.col_stride + r, rows_left - r)
+                            : v_splat(0));
         return;
     }
     if (by_columns) {
-        tile columns = transposed(a);
+        tile columns = tile_transposed(a);
         memset(sliver, 0, a.cols * SLIVER_COL_STRIDE * sizeof(elem));
         load_tile(&columns, sliver, SLIVER_COL_STRIDE);
         return;
@@ -222,7 +197,7 @@ static void multiply(const gemm_args *args, void *workspace) {
     const int64_t block_cols = round_up(ceil_div(cols, ceil_div(cols, BLOCK_COLS)), TILE_COLS);
     for (int64_t first_col = 0; first_col < cols; first_col += block_cols)
         for (int64_t k = 0; k < depth; k += block_depth) {
-            const tile block = part_of(&args->b, k, block_depth, first_col, block_cols);
+            const tile block = tile_part(&args->b, k, block_depth, first_col, block_cols);
             pack_block(block, strips);
             tile_product p = {.sliver = sliver,
                               .strip = strips,
@@ -232,97 +207,16 @@ static void multiply(const gemm_args *args, void *workspace) {
                               .resumes = k > 0,
                               .bias = args->bias ? (const elem *)args->bias + first_col : NULL};
             for (int64_t row = 0; row < rows; row += TILE_ROWS) {
-                const tile part = part_of(&args->a, row, TILE_ROWS, k, block_depth);
+                const tile part = tile_part(&args->a, row, TILE_ROWS, k, block_depth);
                 pack_sliver(part, rows - row, by_columns, sliver);
                 p.rows = part.rows;
                 p.c = (elem *)args->c + row * args->c_stride + first_col;
                 if (row + TILE_ROWS < rows && !is_cached)
-                    p.next = start_fetching(part_of(&args->a, row + TILE_ROWS, TILE_ROWS, k, block_depth),
+                    p.next = start_fetching(tile_part(&args->a, row + TILE_ROWS, TILE_ROWS, k, block_depth),
                                             by_columns, ceil_div(block.cols, TILE_COLS));
                 sliver_loops[(p.rows - 1) / (TILE_ROWS / 3)][by_columns](&p);
             }
         }
-}
-
-/* A matrix that meets one vector is read once, so packing it would double the work. It is taken in pieces
- * of a few lines, which go through a buffer only if they need converting. */
-enum { LINES = 4, LINE_LENGTH = 4096 / ELEM_BYTES };
-
-static panel read_lines(const tile *matrix, int64_t row, int64_t col, elem *buffer) {
-    tile part = part_of(matrix, row, LINES, col, LINE_LENGTH);
-    if (part.dtype == ELEM_DTYPE && part.col_stride == 1)
-        return (panel){part.data, part.rows, part.cols, part.row_stride};
-    load_tile(&part, buffer, LINE_LENGTH);
-    return (panel){buffer, part.rows, part.cols, LINE_LENGTH};
-}
-
-INLINE void add_dots(panel lines, int64_t count, const elem *vector, vec *sums) {
-    const elem *x = lines.data;
-    vec even[LINES] = {{0}}, odd[LINES] = {{0}};
-    int64_t done = 0;
-    for (; done + 2 * LANES <= lines.cols; done += 2 * LANES)
-        UNROLLED
-    for (int r = 0; r < count; r++) {
-        const elem *line = x + r * lines.row_stride + done;
-        even[r] = v_fma(v_load(line), v_load(vector + done), even[r]);
-        odd[r] = v_fma(v_load(line + LANES), v_load(vector + done + LANES), odd[r]);
-    }
-    UNROLLED
-    for (int r = 0; r < count; r++) {
-        const elem *line = x + r * lines.row_stride + done;
-        FOR_VECTORS(lines.cols - done, even[r] = v_fma(v_load_some(line + at, some),
-                                                       v_load_some(vector + done + at, some), even[r]));
-        sums[r] += even[r] + odd[r];
-    }
-}
-
-static void dot_rows(const tile *matrix, const elem *vector, elem *to) {
-    elem buffer[LINES * LINE_LENGTH];
-    for (int64_t row = 0; row < matrix->rows; row += LINES) {
-        vec sums[LINES] = {{0}};
-        for (int64_t col = 0; col < matrix->cols; col += LINE_LENGTH) {
-            panel lines = read_lines(matrix, row, col, buffer);
-            if (lines.rows == LINES)
-                add_dots(lines, LINES, vector + col, sums);
-            else
-                for (int64_t r = 0; r < lines.rows;
-                     r++, lines.data = (const elem *)lines.data + lines.row_stride)
-                    add_dots(lines, 1, vector + col, sums + r);
-        }
-        for (int64_t r = 0; r < min_i64(LINES, matrix->rows - row); r++)
-            to[row + r] = v_total(sums[r])[0];
-    }
-}
-
-INLINE void add_scaled(panel lines, int64_t count, const elem *restrict weights, elem *restrict to) {
-    const elem *x = lines.data;
-    FOR_VECTORS(lines.cols, {
-        vec sum = v_splat(0);
-        for (int64_t r = 0; r < count; r++)
-            sum = v_fma(v_splat(weights[r]), v_load_some(x + r * lines.row_stride + at, some), sum);
-        v_store_some(to + at, v_load_some(to + at, some) + sum, some);
-    });
-}
-
-static void weigh_rows(const tile *matrix, const elem *weights, elem *to) {
-    elem buffer[LINES * LINE_LENGTH];
-    memset(to, 0, matrix->cols * sizeof *to);
-    for (int64_t row = 0; row < matrix->rows; row += LINES)
-        for (int64_t col = 0; col < matrix->cols; col += LINE_LENGTH) {
-            panel lines = read_lines(matrix, row, col, buffer);
-            if (lines.rows == LINES)
-                add_scaled(lines, LINES, weights + row, to + col);
-            else
-                add_scaled(lines, lines.rows, weights + row, to + col);
-        }
-}
-
-static void multiply_vector(const tile *matrix, const void *vector, void *to) {
-    tile columns = transposed(*matrix);
-    if (matrix->cols < LANES || (matrix->row_stride == 1 && matrix->col_stride != 1))
-        weigh_rows(&columns, vector, to);
-    else
-        dot_rows(matrix, vector, to);
 }
 
 const gemm_loops SIMD_TABLE(gemm) = {
@@ -330,5 +224,4 @@ const gemm_loops SIMD_TABLE(gemm) = {
     .tile_cols = TILE_COLS,
     .workspace_bytes = (SLIVER_SIZE + DEPTH * BLOCK_COLS) * sizeof(elem) + PREFETCH_MARGIN,
     .multiply = multiply,
-    .multiply_vector = multiply_vector,
 };

@@ -16,6 +16,19 @@ typedef struct tile {
     int64_t rows, cols, row_stride, col_stride;
 } tile;
 
+/* At most `rows` by `cols`, from that row and column on. */
+static inline tile tile_part(const tile *whole, int64_t row, int64_t rows, int64_t col, int64_t cols) {
+    tile part = *whole;
+    part.data += (row * whole->row_stride + col * whole->col_stride) * dtype_size(whole->dtype);
+    part.rows = min_i64(rows, whole->rows - row);
+    part.cols = min_i64(cols, whole->cols - col);
+    return part;
+}
+
+static inline tile tile_transposed(tile t) {
+    return (tile){t.data, t.dtype, t.cols, t.rows, t.col_stride, t.row_stride};
+}
+
 typedef struct convert_loops {
     void (*load)(const tile *from, void *to, int64_t to_row_stride);
     void (*store)(const tile *to, const void *from);
@@ -70,9 +83,12 @@ typedef struct gemm_loops {
     int tile_rows, tile_cols; /* the block of c that stays in registers */
     int64_t workspace_bytes;
     void (*multiply)(const gemm_args *args, void *workspace);
-    /* to = matrix times vector, for a matrix of any dtype and strides. */
-    void (*multiply_vector)(const tile *matrix, const void *vector, void *to);
 } gemm_loops;
+
+typedef struct gemv_loops {
+    /* to = matrix times vector, for a matrix of any dtype and strides. */
+    void (*multiply)(const tile *matrix, const void *vector, void *to);
+} gemv_loops;
 
 /* The rest exists for floats only. */
 
@@ -111,6 +127,7 @@ typedef struct simd_loops {
     const map_loops *map;
     const fold_loops *fold;
     const gemm_loops *gemm;
+    const gemv_loops *gemv;
     const normalize_loops *normalize;
     const step_loops *step;
     const random_loops *random;

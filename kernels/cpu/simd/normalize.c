@@ -102,12 +102,11 @@ INLINE moments row_moments(const elem *x, int64_t count) {
         vec drifts[4] = {{0}}, spreads[4] = {{0}};
         int64_t done = first;
         for (; done + 4 * LANES <= end; done += 4 * LANES)
-            UNROLLED
-        for (int k = 0; k < 4; k++) {
-            vec deviation = v_load(x + done + k * LANES) - mean;
-            drifts[k] += deviation;
-            spreads[k] = v_fma(deviation, deviation, spreads[k]);
-        }
+            FOR_UNROLLED (int k = 0; k < 4; k++) {
+                vec deviation = v_load(x + done + k * LANES) - mean;
+                drifts[k] += deviation;
+                spreads[k] = v_fma(deviation, deviation, spreads[k]);
+            }
         FOR_VECTORS(end - done, {
             vec deviation = v_load_padded(x + done + at, some, mean) - mean;
             drifts[0] += deviation;

@@ -12,8 +12,12 @@
 /* The name under which this object exports its table, such as map_f32_avx2. */
 #define SIMD_TABLE(name) PASTE(name, _, SIMD_TYPE, _, SIMD_ISA)
 
+extern const convert_loops SIMD_TABLE(convert);
+#define load_tile SIMD_TABLE(convert).load
+
 #define INLINE static inline __attribute__((always_inline, unused))
-#define UNROLLED _Pragma("GCC unroll 16")
+/* For a loop of a few constant steps, so that what it indexes stays in registers. */
+#define FOR_UNROLLED(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
 
 #if defined(SIMD_f32)
 typedef float elem;
@@ -110,8 +114,7 @@ INLINE bool v_all_set(mask condition) {
 /* Set in the first `count` lanes. */
 INLINE mask v_first(int64_t count) {
     mask lane = {0};
-    UNROLLED
-    for (int i = 0; i < LANES; i++)
+    FOR_UNROLLED (int i = 0; i < LANES; i++)
         lane[i] = i;
     return (mask)(lane < (elem_bits)count);
 }
@@ -136,8 +139,7 @@ INLINE vec v_load_some(const elem *from, int64_t count) {
     return (vec)_mm256_maskload_ps((const float *)from, (__m256i)v_first(count));
 #else
     vec x = {0};
-    UNROLLED
-    for (int i = 0; i < LANES - 1; i++)
+    FOR_UNROLLED (int i = 0; i < LANES - 1; i++)
         x[i] = i < count ? from[i] : 0;
     return x;
 #endif
@@ -153,8 +155,7 @@ INLINE void v_store_some(elem *to, vec x, int64_t count) {
 #else
     /* In halving pieces: AVX2's masked store is microcoded on AMD. */
     const elem *from = (const elem *)&x;
-    UNROLLED
-    for (int64_t piece = LANES / 2; piece > 0; piece /= 2) {
+    FOR_UNROLLED (int64_t piece = LANES / 2; piece > 0; piece /= 2) {
         if (count & piece) {
             memcpy(to, from, piece * sizeof *to);
             to += piece;
@@ -206,16 +207,14 @@ INLINE vec v_fma(vec x, vec y, vec z) {
 /* Lane i takes lane i ^ distance: log2(LANES) such steps combine every lane with every other. */
 INLINE vec v_exchange(vec x, int distance) {
     vec swapped = x;
-    UNROLLED
-    for (int i = 0; i < LANES; i++)
+    FOR_UNROLLED (int i = 0; i < LANES; i++)
         swapped[i] = x[i ^ distance];
     return swapped;
 }
 
 /* The sum of the lanes, in every lane. */
 INLINE vec v_total(vec x) {
-    UNROLLED
-    for (int distance = LANES / 2; distance > 0; distance /= 2)
+    FOR_UNROLLED (int distance = LANES / 2; distance > 0; distance /= 2)
         x += v_exchange(x, distance);
     return x;
 }

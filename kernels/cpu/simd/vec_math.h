@@ -87,8 +87,7 @@ INLINE vec v_sqrt(vec x) {
 #ifdef X86
     return X86(sqrt)(x);
 #else
-    UNROLLED
-    for (int i = 0; i < LANES; i++)
+    FOR_UNROLLED (int i = 0; i < LANES; i++)
         x[i] = (elem)sqrt(x[i]);
     return x;
 #endif
@@ -208,8 +207,7 @@ INLINE vec v_erf(vec x) {
                                 -0.00166702716F, 0.000160395751F, 0.0191530641F,
                                 -0.102777831F,   -0.636619382F,   -1.12837917F};
     vec size = v_lesser(v_splat(4.2), v_abs(x)), q = v_splat(fit[0]);
-    UNROLLED
-    for (size_t i = 1; i < sizeof fit / sizeof *fit; i++)
+    FOR_UNROLLED (size_t i = 1; i < sizeof fit / sizeof *fit; i++)
         q = v_fma(q, size, v_splat(fit[i]));
     return v_copysign(moderate_expm1(size * q), x);
 }

@@ -70,8 +70,15 @@ end
 local LayerNorm = Module:extend "LayerNorm"
 nn.LayerNorm = LayerNorm
 
+---@class neap.LayerNormOptions
+---@field eps number?
+---@field elementwise_affine boolean?
+---@field bias boolean?
+---@field dtype neap.Dtype?
+---@field device neap.Device?
+
 ---@param size integer  of the last dimension
----@param options { eps: number?, elementwise_affine: boolean?, bias: boolean?, dtype: neap.Dtype?, device: neap.Device? }?
+---@param options neap.LayerNormOptions?
 function LayerNorm:init(size, options)
   check.count(size, 1, "LayerNorm", "'size'")
   local defaults = { eps = 1e-5, elementwise_affine = true, bias = true, dtype = "float32", device = "cpu" }

@@ -144,7 +144,9 @@ function Module:parameters()
   local params, seen = {}, {}
   walk_tensors(self, function(t, name, holder, key)
     local is_buffer = holder._buffers and holder._buffers[key]
-    if not (is_buffer or seen[t]) and t:dtype():find "float" then params[name], seen[t] = t, true end
+    if not (is_buffer or seen[t]) and t:dtype():find "float" then
+      params[name], seen[t] = t, true
+    end
   end)
   return params
 end
