@@ -1,5 +1,5 @@
-/* Matrix products: finds the matrices in the operands, and cuts the result into a block for each task. The
- * inner dimension is never cut, so the thread count never changes a result. */
+/* Matrix products: finds the matrices in the operands, and cuts the result into a block for each task. No two
+ * threads sum parts of one element, so the thread count never changes a result. */
 #include <math.h>
 
 #include "kernels/cpu/cpu.h"
@@ -8,13 +8,15 @@
 enum {
     MULTIPLY_ADDS_PER_WORK = 4,
     FEW_LINES = 3, /* up to this many rows or columns, each is multiplied as a vector */
-    VECTOR_BLOCK = 64
+    VECTOR_BLOCK = 64,
+    BALANCED_STEP_WORK = 1 << 20 /* steps this long are worth a wait for all threads after each */
 };
 
 enum { A, B };
 
 typedef struct matmul_job {
     const gemm_loops *loops;
+    const kernel_call *balancer; /* set if there is one block, whose rows the threads share out as they go */
     neap_dtype dtype;
     tile a, b;
     grid batches;
@@ -53,6 +55,55 @@ static void multiply_line(const matmul_job *job, const gemm_args *block, char *w
         loops->convert->store(&(tile){block->c, job->dtype, 1, matrix->rows, 0, block->c_stride}, products);
 }
 
+/* The part of a block's product that one packing of b serves. */
+typedef struct step_job {
+    const matmul_job *job;
+    gemm_args args;
+    bool packed[NEAP_MAX_THREADS];
+} step_job;
+
+static void multiply_slivers(void *shared, int64_t first, int64_t end, int worker) {
+    step_job *step = shared;
+    const gemm_loops *loops = step->job->loops;
+    char *workspace = step->job->workspace + worker * step->job->workspace_bytes;
+    if (!step->packed[worker]) {
+        loops->pack(step->args.b, workspace);
+        step->packed[worker] = true;
+    }
+    loops->multiply_rows(&step->args, first * loops->tile_rows,
+                         min_i64(end * loops->tile_rows, step->args.a.rows), workspace);
+}
+
+/* Even pieces, so that the last is not a scrap that costs more to set up than to multiply. */
+static int64_t even_piece(int64_t size, int64_t largest) {
+    return size <= largest ? size : ceil_div(size, ceil_div(size, largest));
+}
+
+static void multiply_block(const matmul_job *job, const gemm_args *block, int worker) {
+    const gemm_loops *loops = job->loops;
+    const int64_t depth = even_piece(block->a.cols, loops->block_depth), size = dtype_size(job->dtype);
+    const int64_t cols = round_up(even_piece(block->b.cols, loops->block_cols), loops->tile_cols);
+    const int64_t slivers = ceil_div(block->a.rows, loops->tile_rows);
+    for (int64_t col = 0; col < block->b.cols; col += cols)
+        for (int64_t k = 0; k < block->a.cols; k += depth) {
+            step_job step;
+            step.job = job;
+            step.args = (gemm_args){tile_part(&block->a, 0, block->a.rows, k, depth),
+                                    tile_part(&block->b, k, depth, col, cols),
+                                    (char *)block->c + col * size,
+                                    block->c_stride,
+                                    block->bias ? (const char *)block->bias + col * size : NULL,
+                                    k > 0};
+            memset(step.packed, 0, job->balancer ? job->balancer->threads : worker + 1);
+            if (job->balancer)
+                cpu_parallel(job->balancer, slivers,
+                             loops->tile_rows * depth * cols / MULTIPLY_ADDS_PER_WORK + 1, multiply_slivers,
+                             &step);
+            else
+                multiply_slivers(&step, 0, slivers, worker);
+        }
+}
+
 static bool works_by_lines(const matmul_job *job) {
     return job->a.rows <= FEW_LINES || job->b.cols == 1;
 }
@@ -61,21 +112,22 @@ static void multiply_blocks(void *shared, int64_t first, int64_t end, int worker
     const matmul_job *job = shared;
     const int64_t rows = job->a.rows, cols = job->b.cols, size = dtype_size(job->dtype);
     const int64_t blocks = job->blocks_down * job->blocks_across;
-    char *workspace = job->workspace + worker * job->workspace_bytes;
     for (int64_t i = first; i < end; i++) {
         const int64_t batch = i / blocks, row = i % blocks % job->blocks_down * job->block_rows;
         const int64_t col = i % blocks / job->blocks_down * job->block_cols;
         const walker w = walk_from(&job->batches, batch);
         gemm_args block = {shifted(job->a, w.offsets[A] + row * job->a.row_stride),
                            shifted(job->b, w.offsets[B] + col * job->b.col_stride),
-                           job->c + ((batch * rows + row) * cols + col) * size, cols,
-                           job->bias ? job->bias + col * size : NULL};
+                           job->c + ((batch * rows + row) * cols + col) * size,
+                           cols,
+                           job->bias ? job->bias + col * size : NULL,
+                           false};
         block.a.rows = min_i64(job->block_rows, rows - row);
         block.b.cols = min_i64(job->block_cols, cols - col);
         if (works_by_lines(job))
-            multiply_line(job, &block, workspace);
+            multiply_line(job, &block, job->workspace + worker * job->workspace_bytes);
         else
-            job->loops->multiply(&block, workspace);
+            multiply_block(job, &block, worker);
     }
 }
 
@@ -98,6 +150,15 @@ static void cut_into_blocks(matmul_job *job, int64_t tasks) {
             job->block_cols = block_cols;
         }
     }
+}
+
+/* Where the cut is between rows alone, each thread packs all of b anyway. Then the rows need not be fixed in
+ * advance, and a core that is slower, or busy with other work, takes fewer. */
+static bool balances_rows(const matmul_job *job) {
+    const int64_t step =
+        min_i64(job->a.cols, job->loops->block_depth) * min_i64(job->b.cols, job->loops->block_cols);
+    return job->block_cols >= job->b.cols &&
+           job->a.rows >= BALANCED_STEP_WORK * MULTIPLY_ADDS_PER_WORK / step;
 }
 
 static void cut_into_lines(matmul_job *job, int64_t tasks) {
@@ -170,6 +231,9 @@ neap_status cpu_matmul_kernel(kernel_call *call) {
         cut_into_lines(&job, tasks);
     else
         cut_into_blocks(&job, tasks);
+    job.balancer = tasks > 1 && batches == 1 && !works_by_lines(&job) && balances_rows(&job) ? call : NULL;
+    if (job.balancer)
+        job.block_rows = job.a.rows;
     job.blocks_down = ceil_div(job.a.rows, job.block_rows);
     job.blocks_across = ceil_div(job.b.cols, job.block_cols);
 

@@ -1,4 +1,4 @@
-/* Matrix multiplication on one thread.
+/* The inner steps of matrix multiplication.
  *
  * A block of b is packed into strips of TILE_COLS columns and stays in the L2 cache. A sliver of TILE_ROWS
  * rows of a is packed beside it and stays in L1 while it meets each strip; their product stays in registers.
@@ -16,7 +16,7 @@
 
 enum {
     CACHE_LINE = 64,
-    CACHED_ELEMENTS = 32768, /* an a this small needs no fetching ahead */
+    CACHED_ELEMENTS = 16384, /* an a this small needs no fetching ahead */
     STRIP_ROWS_AHEAD = 8,
     /* Unused bytes after each thread's workspace. Prefetchers run past the end of the strips, and would
      * otherwise keep taking the next thread's sliver from its cache. */
@@ -141,7 +141,8 @@ EACH_SLIVER(DEFINE_SLIVER)
 static void (*const sliver_loops[3][2])(const tile_product *) = {EACH_SLIVER(LIST_SLIVER)};
 
 /* Padding is zeroed because leftover bits might be subnormal, which is slow. */
-static void pack_block(tile b, elem *strips) {
+static void pack_block(tile b, void *workspace) {
+    elem *strips = (elem *)workspace + SLIVER_SIZE;
     int64_t packed = 0;
     if (b.dtype == ELEM_DTYPE && b.col_stride == 1) {
         packed = b.cols / TILE_COLS * TILE_COLS;
@@ -187,41 +188,35 @@ static void pack_sliver(tile a, int64_t rows_left, bool by_columns, elem *sliver
         memset(sliver + r * SLIVER_ROW_STRIDE, 0, a.cols * sizeof(elem));
 }
 
-static void multiply(const gemm_args *args, void *workspace) {
-    elem *sliver = workspace, *strips = sliver + SLIVER_SIZE;
-    const int64_t rows = args->a.rows, cols = args->b.cols, depth = args->a.cols;
-    const bool by_columns = args->a.row_stride == 1 && args->a.col_stride != 1;
-    const bool is_cached = rows * depth <= CACHED_ELEMENTS;
-    /* Even blocks, so that the last is not a scrap that costs more to set up than to multiply. */
-    const int64_t block_depth = ceil_div(depth, ceil_div(depth, DEPTH));
-    const int64_t block_cols = round_up(ceil_div(cols, ceil_div(cols, BLOCK_COLS)), TILE_COLS);
-    for (int64_t first_col = 0; first_col < cols; first_col += block_cols)
-        for (int64_t k = 0; k < depth; k += block_depth) {
-            const tile block = tile_part(&args->b, k, block_depth, first_col, block_cols);
-            pack_block(block, strips);
-            tile_product p = {.sliver = sliver,
-                              .strip = strips,
-                              .depth = block.rows,
-                              .c_stride = args->c_stride,
-                              .cols = block.cols,
-                              .resumes = k > 0,
-                              .bias = args->bias ? (const elem *)args->bias + first_col : NULL};
-            for (int64_t row = 0; row < rows; row += TILE_ROWS) {
-                const tile part = tile_part(&args->a, row, TILE_ROWS, k, block_depth);
-                pack_sliver(part, rows - row, by_columns, sliver);
-                p.rows = part.rows;
-                p.c = (elem *)args->c + row * args->c_stride + first_col;
-                if (row + TILE_ROWS < rows && !is_cached)
-                    p.next = start_fetching(tile_part(&args->a, row + TILE_ROWS, TILE_ROWS, k, block_depth),
-                                            by_columns, ceil_div(block.cols, TILE_COLS));
-                sliver_loops[(p.rows - 1) / (TILE_ROWS / 3)][by_columns](&p);
-            }
-        }
+static void multiply_rows(const gemm_args *args, int64_t first, int64_t end, void *workspace) {
+    elem *sliver = workspace;
+    const tile *a = &args->a;
+    const bool by_columns = a->row_stride == 1 && a->col_stride != 1;
+    tile_product p = {.sliver = sliver,
+                      .strip = sliver + SLIVER_SIZE,
+                      .depth = a->cols,
+                      .c_stride = args->c_stride,
+                      .cols = args->b.cols,
+                      .resumes = args->resumes,
+                      .bias = args->bias};
+    for (int64_t row = first; row < end; row += TILE_ROWS) {
+        const tile part = tile_part(a, row, TILE_ROWS, 0, a->cols);
+        pack_sliver(part, a->rows - row, by_columns, sliver);
+        p.rows = part.rows;
+        p.c = (elem *)args->c + row * args->c_stride;
+        if (row + TILE_ROWS < a->rows && a->rows * a->cols > CACHED_ELEMENTS)
+            p.next = start_fetching(tile_part(a, row + TILE_ROWS, TILE_ROWS, 0, a->cols), by_columns,
+                                    ceil_div(p.cols, TILE_COLS));
+        sliver_loops[(p.rows - 1) / (TILE_ROWS / 3)][by_columns](&p);
+    }
 }
 
 const gemm_loops SIMD_TABLE(gemm) = {
     .tile_rows = TILE_ROWS,
     .tile_cols = TILE_COLS,
+    .block_depth = DEPTH,
+    .block_cols = BLOCK_COLS,
     .workspace_bytes = (SLIVER_SIZE + DEPTH * BLOCK_COLS) * sizeof(elem) + PREFETCH_MARGIN,
-    .multiply = multiply,
+    .pack = pack_block,
+    .multiply_rows = multiply_rows,
 };

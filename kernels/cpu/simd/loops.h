@@ -77,12 +77,17 @@ typedef struct gemm_args {
     void *c;
     int64_t c_stride;
     const void *bias;
+    bool resumes; /* c holds the sum so far, which takes the place of the bias */
 } gemm_args;
 
 typedef struct gemm_loops {
-    int tile_rows, tile_cols; /* the block of c that stays in registers */
+    int tile_rows, tile_cols;        /* the block of c that stays in registers */
+    int64_t block_depth, block_cols; /* the largest b that can be packed */
     int64_t workspace_bytes;
-    void (*multiply)(const gemm_args *args, void *workspace);
+    void (*pack)(tile b, void *workspace);
+    /* Rows first..end-1 of c, from the b that is packed in the workspace. `first` is a multiple of tile_rows.
+     */
+    void (*multiply_rows)(const gemm_args *args, int64_t first, int64_t end, void *workspace);
 } gemm_loops;
 
 typedef struct gemv_loops {
