@@ -36,8 +36,10 @@ SHARED := -shared -Wl,-z,nodelete
 ISAS := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
 ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
 ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
-TYPES := f32 f64 i32 i64
-LOOPS_i32 := convert map fold gemm gemv
+TYPES := f32 f64 i32 i64 i16 u8
+LOOPS_u8 := convert map
+LOOPS_i16 := $(LOOPS_u8)
+LOOPS_i32 := $(LOOPS_u8) fold gemm gemv
 LOOPS_i64 := $(LOOPS_i32)
 LOOPS_f32 := $(LOOPS_i32) normalize step random
 LOOPS_f64 := $(LOOPS_f32)

@@ -97,7 +97,9 @@ describe("each elementwise op", function()
           "float64",
           "float16",
           "bfloat16",
+          "uint8",
           "int8",
+          "int16",
           "int32",
           "int64",
         } do
@@ -105,7 +107,11 @@ describe("each elementwise op", function()
           local a, b, c =
             H.reader(operands[1]), H.reader(operands[2] or operands[1]), H.reader(operands[3] or operands[1])
           local expected = H.each(shape, function(p) return model(unpack({ a(p), b(p), c(p) }, 1, count)) end)
-          H.close(expected, op.call(unpack(operands)), nil, dtype)
+          local result = op.call(unpack(operands))
+          for i, value in ipairs(result:dtype() == "uint8" and expected or {}) do
+            expected[i] = value % 256
+          end
+          H.close(expected, result, nil, dtype)
         end
       end)
     end

@@ -12,6 +12,11 @@ static inline const simd_loops *cpu_loops(neap_dtype dtype) {
     return &cpu_selected_loops[dtype_widened(dtype)];
 }
 
+/* The same for a type that has loops of its own. Elementwise ops have them for uint8 and int16 too. */
+static inline const simd_loops *cpu_own_loops(neap_dtype type) {
+    return &cpu_selected_loops[type];
+}
+
 /* Less than this is done sooner than another core could fetch its share of the data. */
 enum { PARALLEL_WORK = 2 * TASK_WORK };
 

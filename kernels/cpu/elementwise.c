@@ -45,11 +45,20 @@ static bool needs_narrowing(const kernel_call *call, int input) {
            (call->outputs[0]->dtype == NEAP_BOOL || divides_exactly(call->id));
 }
 
+/* Narrow lanes do several times the work, except in division, which is only fast in int32. */
+static neap_dtype arithmetic_type(const kernel_call *call) {
+    const neap_dtype dtype = call->operand_dtype;
+    if (dtype >= NEAP_INT32 || divides_exactly(call->id))
+        return dtype_widened(dtype);
+    return dtype <= NEAP_UINT8 ? NEAP_UINT8 : NEAP_INT16;
+}
+
 neap_status cpu_formula_kernel(kernel_call *call) {
     map_pass pass;
-    pass.loop = cpu_loops(call->operand_dtype)->map->formulas[call->id];
+    pass.dtype = arithmetic_type(call);
+    pass.loop = cpu_own_loops(pass.dtype)->map->formulas[call->id];
     pass.constants = NULL;
-    pass.dtype = dtype_widened(call->operand_dtype);
+
     pass.work = formula_work(call->id);
     pass.inputs = call->input_count;
     pass.outputs = 1;

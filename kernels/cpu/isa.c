@@ -11,19 +11,21 @@
     extern const normalize_loops normalize_##build; \
     extern const step_loops step_##build; \
     extern const random_loops random_##build;
-#define INTEGER_LOOPS(build) \
-    .convert = &convert_##build, &map_##build, &fold_##build, &gemm_##build, &gemv_##build
+#define NARROW_LOOPS(build) .convert = &convert_##build, &map_##build
+#define INTEGER_LOOPS(build) NARROW_LOOPS(build), &fold_##build, &gemm_##build, &gemv_##build
 #define FLOAT_LOOPS(build) INTEGER_LOOPS(build), &normalize_##build, &step_##build, &random_##build
 
 #define DEFINE_ISA(isa) \
+    DECLARE_LOOPS(u8_##isa) \
+    DECLARE_LOOPS(i16_##isa) \
     DECLARE_LOOPS(i32_##isa) \
     DECLARE_LOOPS(i64_##isa) \
     DECLARE_LOOPS(f32_##isa) \
     DECLARE_LOOPS(f64_##isa) \
-    static const simd_loops isa##_loops[NEAP_DTYPE_COUNT] = {[NEAP_INT32] = {INTEGER_LOOPS(i32_##isa)}, \
-                                                             [NEAP_INT64] = {INTEGER_LOOPS(i64_##isa)}, \
-                                                             [NEAP_FLOAT32] = {FLOAT_LOOPS(f32_##isa)}, \
-                                                             [NEAP_FLOAT64] = {FLOAT_LOOPS(f64_##isa)}};
+    static const simd_loops isa##_loops[NEAP_DTYPE_COUNT] = { \
+        [NEAP_UINT8] = {NARROW_LOOPS(u8_##isa)},   [NEAP_INT16] = {NARROW_LOOPS(i16_##isa)}, \
+        [NEAP_INT32] = {INTEGER_LOOPS(i32_##isa)}, [NEAP_INT64] = {INTEGER_LOOPS(i64_##isa)}, \
+        [NEAP_FLOAT32] = {FLOAT_LOOPS(f32_##isa)}, [NEAP_FLOAT64] = {FLOAT_LOOPS(f64_##isa)}};
 
 DEFINE_ISA(baseline)
 

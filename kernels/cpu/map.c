@@ -27,13 +27,18 @@ typedef struct buffer {
     _Alignas(WIDEST_VECTOR) char bytes[BUFFER_BYTES];
 } buffer;
 
+/* Without a division, which would show in the time of a small op. */
+static int64_t elements_in(int64_t bytes, neap_dtype dtype) {
+    return bytes >> __builtin_ctzll(dtype_size(dtype));
+}
+
 static void load_constant(const map_pass *pass, tile from, void *vector) {
-    const convert_loops *convert = cpu_loops(pass->dtype)->convert;
+    const convert_loops *convert = cpu_own_loops(pass->dtype)->convert;
     from.rows = from.cols = 1;
     if (from.dtype != pass->dtype)
         convert->load(&from, vector, 1);
     convert->repeat(from.dtype == pass->dtype ? from.data : vector, vector,
-                    dtype_size(pass->dtype) == 4 ? WIDEST_VECTOR / 4 : WIDEST_VECTOR / 8);
+                    elements_in(WIDEST_VECTOR, pass->dtype));
 }
 
 static bool is_plain_copy(const map_job *job) {
@@ -42,7 +47,7 @@ static bool is_plain_copy(const map_job *job) {
 }
 
 static void copy_tile(const map_job *job, const tile *from, const tile *to, buffer *between) {
-    const convert_loops *convert = cpu_loops(job->pass->dtype)->convert;
+    const convert_loops *convert = cpu_own_loops(job->pass->dtype)->convert;
     const int64_t size = dtype_size(to->dtype);
     if (is_plain_copy(job)) {
         for (int64_t r = 0; r < to->rows; r++)
@@ -60,7 +65,7 @@ static void copy_tile(const map_job *job, const tile *from, const tile *to, buff
 
 static void compute_tile(const map_job *job, const tile *tiles, buffer *buffers) {
     const map_pass *pass = job->pass;
-    const convert_loops *convert = cpu_loops(pass->dtype)->convert;
+    const convert_loops *convert = cpu_own_loops(pass->dtype)->convert;
     const int operands = pass->inputs + pass->outputs;
     const int64_t rows = tiles[0].rows, cols = tiles[0].cols;
     map_args args;
@@ -139,7 +144,7 @@ static bool choose_access(map_job *job) {
 }
 
 static void choose_tiles(map_job *job, bool transposed) {
-    const int64_t capacity = dtype_size(job->pass->dtype) == 4 ? BUFFER_BYTES / 4 : BUFFER_BYTES / 8;
+    const int64_t capacity = elements_in(BUFFER_BYTES, job->pass->dtype);
     job->joins_rows = job->cols.size < LONG_ROW;
     job->tile_cols = min_i64(job->cols.size, transposed ? TRANSPOSED_TILE_COLS : capacity);
     job->tile_rows = min_i64(job->rows.size, capacity / job->tile_cols);

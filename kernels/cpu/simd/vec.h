@@ -31,6 +31,15 @@ typedef int64_t elem_bits;
 #define ELEM_DTYPE NEAP_FLOAT64
 #define ELEM_BYTES 8
 #define X86_SUFFIX pd
+#elif defined(SIMD_u8)
+typedef uint8_t elem;
+typedef int8_t elem_bits;
+#define ELEM_DTYPE NEAP_UINT8
+#define ELEM_BYTES 1
+#elif defined(SIMD_i16)
+typedef int16_t elem, elem_bits;
+#define ELEM_DTYPE NEAP_INT16
+#define ELEM_BYTES 2
 #elif defined(SIMD_i32)
 typedef int32_t elem, elem_bits;
 #define ELEM_DTYPE NEAP_INT32
@@ -135,8 +144,12 @@ INLINE vec v_load_some(const elem *from, int64_t count) {
         return v_load(from);
 #if defined(X86_PREFIX) && VECTOR_BYTES == 64
     return (vec)_mm512_maskz_loadu_epi8((1ULL << (count * ELEM_BYTES)) - 1, from);
-#elif defined(X86_PREFIX) && VECTOR_BYTES == 32
+#elif defined(X86_PREFIX) && VECTOR_BYTES == 32 && ELEM_BYTES >= 4
     return (vec)_mm256_maskload_ps((const float *)from, (__m256i)v_first(count));
+#elif ELEM_BYTES < 4
+    vec x = {0};
+    memcpy(&x, from, count * sizeof *from);
+    return x;
 #else
     vec x = {0};
     FOR_UNROLLED (int i = 0; i < LANES - 1; i++)

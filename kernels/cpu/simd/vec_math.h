@@ -229,7 +229,8 @@ INLINE vec v_abs(vec x) {
 
 /* Division toward zero that never traps: the lowest integer over -1 wraps, and the padding's 0 acts as 1. */
 INLINE vec v_quotient(vec x, vec y) {
-    vec safe = v_pick((y == 0) | (y == -1), v_splat(1), y);
+    const mask negates = (mask)((y == v_splat(-1)) & (y < v_splat(0)));
+    vec safe = v_pick((mask)(y == 0) | negates, v_splat(1), y);
 #ifdef SIMD_i32
     /* Exact in double, and several times faster than the scalar divider. */
     typedef double wide __attribute__((vector_size(2 * VECTOR_BYTES)));
@@ -238,7 +239,7 @@ INLINE vec v_quotient(vec x, vec y) {
 #else
     vec quotient = x / safe;
 #endif
-    return v_pick(y == -1, -x, quotient);
+    return v_pick(negates, -x, quotient);
 }
 
 INLINE vec v_remainder(vec x, vec y) {
