@@ -25,6 +25,7 @@ typedef struct scope {
     struct scope *outer;
     lua_State *coroutine; /* tensors that another one makes are not this scope's */
     handle *first;
+    int64_t allowance; /* bytes that it may still make without the collector hearing of them */
 } scope;
 
 /* One for each Lua state. It is the first upvalue of every function. */
@@ -61,7 +62,16 @@ void check_nesting(lua_State *L, const state *S, const char *name);
 
 /* collector.c */
 
+/* The least that tensors may grow by for each cycle of the collector. */
+enum { LEAST_BUDGET = 8 << 20 };
+
 void collector_step(lua_State *L, state *S);
+
+/* Tells the collector of tensor bytes that only it can free, or, if negative, that it need not. */
+static inline void collector_charge(state *S, int64_t bytes) {
+    const double debt = S->debt + (double)bytes * S->debt_per_byte;
+    S->debt = debt > 0 ? debt : 0;
+}
 /* After a call that ran out of memory for the first time, collects all garbage and returns true. Any other
  * failure is raised. */
 bool collect_or_raise(lua_State *L, neap_status status, const char *name, bool *collected);

@@ -12,7 +12,7 @@
 void collector_step(lua_State *L, state *S) {
     const double debt = S->debt, heap = 1024.0 * lua_gc(L, LUA_GCCOUNT, 0);
     S->debt = 0;
-    S->debt_per_byte = heap / fmax(fmax(8 * MEGABYTE, fmin(32 * heap, 512 * MEGABYTE)), heap);
+    S->debt_per_byte = heap / fmax(fmax(LEAST_BUDGET, fmin(32 * heap, 512 * MEGABYTE)), heap);
     /* The host may have stopped the collector, and it also counts as stopped inside a finalizer. */
     if (debt > 0 && lua_gc(L, LUA_GCISRUNNING, 0))
         lua_gc(L, LUA_GCSTEP, (int)(fmin(debt, 1024 * MEGABYTE) / 1024));

@@ -35,7 +35,11 @@ void handle_move(handle *h, scope *to) {
 
 void handle_adopt(state *S, handle *h, neap_tensor *tensor) {
     h->tensor = tensor;
-    S->debt += (double)(HEADER_BYTES + neap_owned_bytes(tensor)) * S->debt_per_byte;
+    const int64_t bytes = HEADER_BYTES + neap_owned_bytes(tensor);
+    if (h->scope && bytes <= h->scope->allowance)
+        h->scope->allowance -= bytes;
+    else
+        collector_charge(S, bytes);
 }
 
 void handle_free(handle *h) {
@@ -63,7 +67,10 @@ static int finalize(lua_State *L) {
     return 0;
 }
 static int free_tensor(lua_State *L) {
-    handle_free(check_handle(L, 1, "free"));
+    handle *h = check_handle(L, 1, "free");
+    if (h->tensor && !h->scope)
+        collector_charge(lua_touserdata(L, lua_upvalueindex(1)), -neap_owned_bytes(h->tensor));
+    handle_free(h);
     return 0;
 }
 

@@ -22,6 +22,9 @@ describe("memory", function()
     ["temporaries of changing sizes"] = "for _ = 1, 1000 do neap.ones { math.random(2 ^ 20) } end",
     ["copies made by reshape"] = "local x = neap.ones { 1000, 1000 }:transpose(1, 2) for _ = 1, 200 do x:flatten() end",
     ["views that hold dropped tensors"] = "for _ = 1, 500 do local _ = neap.ones { 2, 2 ^ 19 }[1] end",
+    ["results of scopes"] = "for _ = 1, 500 do neap.scope(function() return neap.ones { 2, 2 ^ 19 }[1] end) end",
+    ["one long scope"] = "neap.scope(function() for _ = 1, 500 do neap.ones { 2 ^ 20 } end end)",
+    ["small garbage between frees"] = "for _ = 1, 3000 do neap.ones { 2 ^ 14 } neap.ones { 2 ^ 16 }:free() end",
     ["a million tiny temporaries"] = "local x = neap.ones { 4 } for _ = 1, 1e6 do local _ = x + x end",
   } do
     it("stays under 64 MB through " .. title .. " #unsanitized", function()
