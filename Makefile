@@ -33,7 +33,7 @@ LINK = $(CC) $(CODE) $(CFLAGS) $(LDFLAGS)
 SHARED := -shared -Wl,-z,nodelete
 
 # The inner loops are compiled once for each instruction set and arithmetic type.
-ISAS := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
+ISAS := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
 ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
 ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
 TYPES := f32 f64 i32 i64 i16 u8

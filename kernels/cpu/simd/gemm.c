@@ -17,7 +17,7 @@
 enum {
     CACHE_LINE = 64,
     CACHED_ELEMENTS = 16384, /* an a this small needs no fetching ahead */
-    STRIP_ROWS_AHEAD = 8,
+    STRIP_ROWS_AHEAD = 16,
     /* Unused bytes after each thread's workspace. Prefetchers run past the end of the strips, and would
      * otherwise keep taking the next thread's sliver from its cache. */
     PREFETCH_MARGIN = 16384,
