@@ -28,21 +28,36 @@ static bool is_overwritten(const op_call *call, const neap_tensor *source) {
     return false;
 }
 
+static uint64_t source_versions(const op_call *call) {
+    uint64_t sum = 0;
+    for (int i = 0; i < call->input_count; i++)
+        sum += call->op->writes(call, i) ? 0 : tensor_version(call->inputs[i]);
+    return sum;
+}
+
+/* Returns whether any source shares a storage with a destination, which shows in its version. That spares an
+ * optimizer from comparing each of its hundreds of tensors with every other. */
+static bool mark_destinations(const op_call *call) {
+    const uint64_t before = source_versions(call);
+    for (int i = 0; i < call->input_count; i++)
+        if (call->op->writes(call, i))
+            tensor_mark_written(call->inputs[i]);
+    return source_versions(call) != before;
+}
+
 static void write_now(builder *b, const op_call *call, const op_plan *plan) {
     op_call separate = *call;
     neap_tensor **inputs = NULL;
-    for (int i = 0; i < call->input_count; i++) {
+    const bool shares_storage = mark_destinations(call);
+    for (int i = 0; shares_storage && i < call->input_count; i++) {
         if (call->op->writes(call, i) || !is_overwritten(call, call->inputs[i]))
             continue;
         if (!inputs && !(separate.inputs = inputs = builder_list(b, call->inputs, call->input_count)))
             return;
         inputs[i] = unary(b, &clone_op, call->inputs[i]);
     }
-    if (b->status || (b->status = op_launch(&separate, plan, separate.inputs)))
-        return;
-    for (int i = 0; i < call->input_count; i++)
-        if (call->op->writes(call, i))
-            tensor_mark_written(call->inputs[i]);
+    if (!b->status)
+        b->status = op_launch(&separate, plan, separate.inputs);
 }
 
 /* The new value is computed by ordinary ops, from copies that the write cannot spoil. The destination then
