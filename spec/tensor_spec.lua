@@ -199,6 +199,24 @@ describe("elements", function()
     end
   )
 
+  it("are safe from a finalizer that is the first to index the tensor", function()
+    local code = [[
+      jit.off()
+      for delay = 1, 80 do
+        local t, left = neap.ones { 3 }, delay
+        -- A count hook stands in for a finalizer, which could run between any two of these instructions.
+        debug.sethook(function()
+          left = left - 1
+          if left == 0 then return t[1] end
+        end, "", 1)
+        local value = t[2]
+        debug.sethook()
+        assert(value == 1, value)
+      end
+    ]]
+    assert.same({ "", 0 }, { H.run(code) })
+  end)
+
   it("are found by position, from either end", function()
     local t = neap.range(1, 6):reshape { 2, 3 }
     assert.same({ 6, 4, { 4, 5, 6 } }, { t:get(-1, -1), t[2][1], t[-1]:totable() })

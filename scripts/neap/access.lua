@@ -61,6 +61,8 @@ local function locate(t, i)
   if type(i) ~= "number" or i < 1 or floor(i) ~= i or gradient_calls[0] ~= 0 then return nil, 0 end
   ---@type any
   local handle = cast(handle_pointer, t)
+  -- A finalizer could also be the first to fill the handle in, after its empty pointer was taken.
+  if handle.length == 0 then return nil, 0 end
   return handle, (i - 1) * handle.stride
 end
 
