@@ -72,6 +72,7 @@ static inline void collector_charge(state *S, int64_t bytes) {
     const double debt = S->debt + (double)bytes * S->debt_per_byte;
     S->debt = debt > 0 ? debt : 0;
 }
+
 /* After a call that ran out of memory for the first time, collects all garbage and returns true. Any other
  * failure is raised. */
 bool collect_or_raise(lua_State *L, neap_status status, const char *name, bool *collected);

@@ -66,6 +66,7 @@ static int finalize(lua_State *L) {
     handle_free(lua_touserdata(L, 1));
     return 0;
 }
+
 static int free_tensor(lua_State *L) {
     handle *h = check_handle(L, 1, "free");
     if (h->tensor && !h->scope)

@@ -1,16 +1,16 @@
 /* neap.scope: frees, on the way out, the tensors that a function made and did not return. */
 #include "bindings/binding.h"
 
+/* Hands one of the ending scope's tensors on. Anything else, NULL included, is left alone. */
 static void spare(handle *h, const scope *ending) {
-    handle_move(h, ending->outer && ending->outer->coroutine == ending->coroutine ? ending->outer : NULL);
+    if (h && h->scope == ending)
+        handle_move(h, ending->outer && ending->outer->coroutine == ending->coroutine ? ending->outer : NULL);
 }
 
 /* Spares the value on top if it is one of this scope's tensors, or queues it if it is a
  * table not seen before. Table 2 holds the queue in its array part and the tables seen as keys. */
 static void visit(lua_State *L, scope *ending, int *queued) {
-    handle *h = handle_at(L, -1);
-    if (h && h->scope == ending)
-        spare(h, ending);
+    spare(handle_at(L, -1), ending);
     if (!lua_istable(L, -1))
         return;
     lua_pushvalue(L, -1);
@@ -48,9 +48,7 @@ static int spare_contents(lua_State *L) {
 /* The stack holds spare_contents and then the results. False if some of them could not be searched. */
 static bool spare_results(lua_State *L, scope *ending) {
     for (int i = 2, top = lua_gettop(L); i <= top; i++) {
-        handle *h = handle_at(L, i);
-        if (h && h->scope == ending)
-            spare(h, ending);
+        spare(handle_at(L, i), ending);
         if (!lua_istable(L, i))
             continue;
         if (!lua_checkstack(L, 3))
@@ -78,7 +76,6 @@ static int64_t live_bytes(const state *S) {
 /* What a short scope frees by itself is no work for the collector, which is told only of what survives. */
 static int run_scope(lua_State *L) {
     state *S = state_of(L);
-
     if (!lua_isfunction(L, 1) && !lua_istable(L, 1))
         raise_error(L, "scope: 'fn' must be a function, got %s", describe_value(L, 1));
     check_nesting(L, S, "scope");

@@ -26,7 +26,7 @@ static inline int dtype_precision(neap_dtype dtype) {
     return bits[dtype];
 }
 
-/* Arithmetic happens in four types; the narrow dtypes are widened on the way in. */
+/* Every kernel can compute in these four types; the narrow dtypes are widened on the way in. */
 static inline neap_dtype dtype_widened(neap_dtype dtype) {
     if (dtype < NEAP_INT32)
         return NEAP_INT32;

@@ -58,7 +58,6 @@ neap_status cpu_formula_kernel(kernel_call *call) {
     pass.dtype = arithmetic_type(call);
     pass.loop = cpu_own_loops(pass.dtype)->map->formulas[call->id];
     pass.constants = NULL;
-
     pass.work = formula_work(call->id);
     pass.inputs = call->input_count;
     pass.outputs = 1;

@@ -116,14 +116,13 @@ static void multiply_blocks(void *shared, int64_t first, int64_t end, int worker
         const int64_t batch = i / blocks, row = i % blocks % job->blocks_down * job->block_rows;
         const int64_t col = i % blocks / job->blocks_down * job->block_cols;
         const walker w = walk_from(&job->batches, batch);
-        gemm_args block = {shifted(job->a, w.offsets[A] + row * job->a.row_stride),
-                           shifted(job->b, w.offsets[B] + col * job->b.col_stride),
-                           job->c + ((batch * rows + row) * cols + col) * size,
-                           cols,
-                           job->bias ? job->bias + col * size : NULL,
-                           false};
-        block.a.rows = min_i64(job->block_rows, rows - row);
-        block.b.cols = min_i64(job->block_cols, cols - col);
+        const tile a = shifted(job->a, w.offsets[A]), b = shifted(job->b, w.offsets[B]);
+        const gemm_args block = {tile_part(&a, row, job->block_rows, 0, a.cols),
+                                 tile_part(&b, 0, b.rows, col, job->block_cols),
+                                 job->c + ((batch * rows + row) * cols + col) * size,
+                                 cols,
+                                 job->bias ? job->bias + col * size : NULL,
+                                 false};
         if (works_by_lines(job))
             multiply_line(job, &block, job->workspace + worker * job->workspace_bytes);
         else

@@ -60,14 +60,10 @@ static void select_smallest(const uint64_t *keys, int64_t count, entry *kept, in
             insert(kept, wanted - 1, (entry){keys[i], i});
 }
 
-/* Puts the `wanted` smallest entries first, in order. The entries are dealt into buckets that divide the
- * range of their keys evenly, and only buckets that hold wanted entries are sorted further. Each level takes
- * at least four bits off the range, which bounds the recursion. */
+/* For more than INSERTION_LIMIT entries: puts the `wanted` smallest first, in order. The entries are dealt
+ * into buckets that divide the range of their keys evenly, and only buckets that hold wanted entries are
+ * sorted further. Each level takes at least four bits off the range, which bounds the recursion. */
 static void bucket_sort(entry *entries, entry *spare, int64_t count, int64_t wanted) {
-    if (count <= INSERTION_LIMIT) {
-        insertion_sort(entries, count);
-        return;
-    }
     uint64_t lowest = UINT64_MAX, highest = 0;
     for (int64_t i = 0; i < count; i++) {
         lowest = entries[i].key < lowest ? entries[i].key : lowest;

@@ -137,18 +137,19 @@ static neap_status bind_plain(const op_param *param, neap_value arg, void *field
     return NEAP_OK;
 }
 
-static __attribute__((noinline)) neap_status bind(binding *bound, const op_param *param, neap_value arg) {
+/* All but a tensor given for a tensor or an operand, which the caller binds itself to keep small ops quick.
+ */
+static __attribute__((noinline)) neap_status bind_other(binding *bound, const op_param *param,
+                                                        neap_value arg) {
     void *field = (char *)&bound->attrs + param->offset;
     if (arg.kind == NEAP_NONE && (arg = param->fallback).kind == NEAP_NONE)
         return bind_absent(bound, param, field);
-    const bool is_tensor = arg.kind == NEAP_TENSOR && arg.as.tensor;
     switch (param->kind) {
-    case NEAP_PARAM_TENSOR:
-        return is_tensor ? bind_input(bound, arg.as.tensor) : mismatch(param, "a tensor", arg);
+    case NEAP_PARAM_TENSOR: return mismatch(param, "a tensor", arg);
     case NEAP_PARAM_OPERAND:
-        if (!is_tensor && !value_is_number(arg))
+        if (!value_is_number(arg))
             return mismatch(param, "a tensor or a number", arg);
-        return bind_input(bound, is_tensor ? arg.as.tensor : weak_value(&bound->temporaries, arg));
+        return bind_input(bound, weak_value(&bound->temporaries, arg));
     case NEAP_PARAM_INDEX: return bind_index(bound, param, arg);
     case NEAP_PARAM_TENSORS: return bind_tensors(bound, param, arg);
     case NEAP_PARAM_DIM:
@@ -177,12 +178,11 @@ static neap_status bind_and_run(binding *bound, const neap_op *op, const neap_va
         return NEAP_NO_MEMORY;
     int i = 0;
     for (const op_param *param = op->params; param->name; param++, i++) {
-        /* The usual case, without the call. */
         if (i < count && args[i].kind == NEAP_TENSOR && args[i].as.tensor &&
             param->kind <= NEAP_PARAM_OPERAND)
             bind_input(bound, args[i].as.tensor);
         else
-            TRY(bind(bound, param, i < count ? args[i] : neap_none()));
+            TRY(bind_other(bound, param, i < count ? args[i] : neap_none()));
     }
     if (count > i)
         return invalid("takes at most %d arguments, got %d", i, count);

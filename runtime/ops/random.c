@@ -38,7 +38,6 @@ const neap_op randint_op = {.name = "randint",
 static neap_tensor *randperm_compose(builder *b, const op_call *call) {
     const make_attrs *make = &call->attrs->make;
     const neap_dtype dtype = make->dtype == NO_DTYPE ? NEAP_INT64 : make->dtype;
-
     builder_check(b, number_check_countable(neap_integer(make->count), dtype));
     op_attrs draw = {.make = {{1, {make->count}},
                               NEAP_INT64,
