@@ -54,11 +54,6 @@ handle *check_handle(lua_State *L, int index, const char *name) {
     return h;
 }
 
-static int is_tensor(lua_State *L) {
-    lua_pushboolean(L, handle_at(L, 1) != NULL);
-    return 1;
-}
-
 /* Scripts cannot reach the metatable, so only Lua calls this, and only with a tensor. */
 static int finalize(lua_State *L) {
     handle_free(lua_touserdata(L, 1));
@@ -90,5 +85,5 @@ static int keep(lua_State *L) {
     return 1;
 }
 
-const luaL_Reg handle_functions[] = {{"is_tensor", is_tensor}, {"free", free_tensor},  {"keep", keep},
-                                     {"rebind", rebind},       {"finalize", finalize}, {NULL, NULL}};
+const luaL_Reg handle_functions[] = {
+    {"free", free_tensor}, {"keep", keep}, {"rebind", rebind}, {"finalize", finalize}, {NULL, NULL}};

@@ -197,4 +197,11 @@ static int totable(lua_State *L) {
     return 1;
 }
 
-const luaL_Reg table_functions[] = {{"tensor", tensor_from_data}, {"totable", totable}, {NULL, NULL}};
+/* new_table(items, fields): growing a small table by doubling costs more than filling it. */
+static int new_table(lua_State *L) {
+    lua_createtable(L, (int)luaL_checkinteger(L, 1), (int)luaL_checkinteger(L, 2));
+    return 1;
+}
+
+const luaL_Reg table_functions[] = {
+    {"new_table", new_table}, {"tensor", tensor_from_data}, {"totable", totable}, {NULL, NULL}};

@@ -1,4 +1,5 @@
-/* The optimizers' updates, once for all devices. The formulas need what those of formulas.h need, and v_fma.
+/* The optimizers' updates, once for all devices. The formulas need what those of formulas.h need, v_fma and
+ * v_quick_sqrt.
  */
 #ifndef NEAP_KERNELS_UPDATES_H
 #define NEAP_KERNELS_UPDATES_H
@@ -57,7 +58,7 @@ FORMULA value updated(update_rule rule, const step_terms *t, value param, value 
     } else if (rule == UPDATE_ADAM) {
         state[0] = flush_subnormal(v_fma(v_splat(t->first_gain), grad - state[0], state[0]));
         state[1] = flush_subnormal(v_fma(v_splat(t->second_gain) * grad, grad, v_splat(t->keep) * state[1]));
-        grad = state[0] / v_fma(v_sqrt(state[1]), v_splat(t->unbias), v_splat(t->eps));
+        grad = state[0] / v_fma(v_quick_sqrt(state[1]), v_splat(t->unbias), v_splat(t->eps));
         param *= v_splat(t->shrink);
     }
     return v_fma(v_splat(t->descent), grad, param);

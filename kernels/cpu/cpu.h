@@ -131,6 +131,7 @@ neap_status cpu_reduce_kernel(kernel_call *call);
 neap_status cpu_along_kernel(kernel_call *call);
 neap_status cpu_layer_norm_kernel(kernel_call *call);
 neap_status cpu_cross_entropy_kernel(kernel_call *call);
+neap_status cpu_cross_entropy_grad_kernel(kernel_call *call);
 neap_status cpu_matmul_kernel(kernel_call *call);
 neap_status cpu_index_select_kernel(kernel_call *call);
 neap_status cpu_gather_kernel(kernel_call *call);

@@ -7,6 +7,7 @@ typedef struct rows_job {
     const char *input;
     char *output;
     const void *weight, *bias;
+    const char *grads;
     double eps;
     const int64_t *labels;
 } rows_job;
@@ -63,4 +64,20 @@ neap_status cpu_cross_entropy_kernel(kernel_call *call) {
     rows_job job = {.dtype = dtype_widened(call->outputs[0]->dtype),
                     .labels = cpu_dense(call, &labels, NEAP_INT64)};
     return job.labels ? run_on_rows(call, &job, 4, score_rows) : NEAP_NO_MEMORY;
+}
+
+static void differentiate_scores(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const rows_job *job = shared;
+    const int64_t size = dtype_size(job->dtype);
+    panel rows = rows_of(job, first, end);
+    cpu_loops(job->dtype)
+        ->normalize->cross_entropy_grad(&rows, job->labels + first, job->grads + first * size,
+                                        job->output + first * job->cols * size);
+}
+
+neap_status cpu_cross_entropy_grad_kernel(kernel_call *call) {
+    rows_job job = {.dtype = dtype_widened(call->outputs[0]->dtype),
+                    .labels = cpu_dense(call, call->inputs[1], NEAP_INT64)};
+    job.grads = cpu_dense(call, call->inputs[2], job.dtype);
+    return job.labels && job.grads ? run_on_rows(call, &job, 5, differentiate_scores) : NEAP_NO_MEMORY;
 }

@@ -27,6 +27,13 @@ void cuda_cross_entropy_kernel(cuda_job *job) {
     normalize(job, "cross_entropy", 1, &args);
 }
 
+void cuda_cross_entropy_grad_kernel(cuda_job *job) {
+    const neap_layout *const *inputs = job->call->inputs;
+    normalize_args args = {.labels = cuda_dense(job, inputs[1], NEAP_INT64).data};
+    args.grad = cuda_dense(job, inputs[2], dtype_widened(inputs[0]->dtype)).data;
+    normalize(job, "cross_entropy_grad", 1, &args);
+}
+
 void cuda_layer_norm_kernel(cuda_job *job) {
     const neap_layout *const *inputs = job->call->inputs;
     const neap_dtype dtype = dtype_widened(inputs[0]->dtype);

@@ -86,7 +86,7 @@ void cuda_check_index(cuda_job *job, const neap_layout *index, const neap_layout
     X(formula) X(copy) X(join) X(roll) X(flip) X(triangle) X(unslice) X(full) X(sequence) X(random) \
     X(multinomial) X(reduce) X(position) X(cumsum) X(softmax) X(layer_norm) X(cross_entropy) X(matmul) \
     X(gather) X(scatter_add) X(segment_sum) X(sparse_positions) X(sparse_survey) X(sparse_fill) \
-    X(sparse_fill_grad) X(first_rows) X(nonzero) X(sort) X(step) X(fused)
+    X(sparse_fill_grad) X(first_rows) X(nonzero) X(sort) X(step) X(fused) X(cross_entropy_grad)
 // clang-format on
 #define DECLARE_KERNEL(name) void cuda_##name##_kernel(cuda_job *job);
 CUDA_KERNELS(DECLARE_KERNEL)

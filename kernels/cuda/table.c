@@ -31,6 +31,8 @@ const cuda_kernel_fn cuda_kernels[KERNEL_COUNT] = {[KERNEL_COPY] = cuda_copy_ker
                                                    [KERNEL_LOG_SOFTMAX] = cuda_softmax_kernel,
                                                    [KERNEL_LAYER_NORM] = cuda_layer_norm_kernel,
                                                    [KERNEL_ROW_CROSS_ENTROPY] = cuda_cross_entropy_kernel,
+                                                   [KERNEL_ROW_CROSS_ENTROPY_GRAD] =
+                                                       cuda_cross_entropy_grad_kernel,
                                                    [KERNEL_MATMUL] = cuda_matmul_kernel,
                                                    [KERNEL_LINEAR] = cuda_matmul_kernel,
                                                    [KERNEL_INDEX_SELECT] = cuda_gather_kernel,

@@ -136,7 +136,7 @@ typedef struct reduce_args {
 typedef struct normalize_args {
     int64_t lines, size, inner;
     team_shape team;
-    const void *input, *weight, *bias;
+    const void *input, *weight, *bias, *grad;
     void *output;
     double eps;
     bool logarithm;

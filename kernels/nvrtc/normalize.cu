@@ -94,6 +94,18 @@ KERNEL(cross_entropy, normalize_args) {
     ((element *)a.output)[own.line] = convert<element>(label < 0 ? 0 : log(total) - (own[label] - peak));
 }
 
+KERNEL(cross_entropy_grad, normalize_args) {
+    const shared_line own(a);
+    const number peak = own.peak(), total = own.sum_exponentials(peak);
+    if (own.line >= a.lines)
+        return;
+    const number grad = ((const number *)a.grad)[own.line], scale = grad / total;
+    const int64_t label = a.labels[own.line] - 1;
+    for (int64_t i = own.lane; i < a.size; i += own.lanes)
+        ((element *)a.output)[own.start + i] =
+            convert<element>(exp(own[i] - peak) * scale - (i == label ? grad : 0));
+}
+
 /* Sums of the deviations from a first estimate of the mean, and of their squares. */
 struct deviations {
     number drift, spread;

@@ -24,6 +24,7 @@ INLINE value v_pow(value x, value y) { return pow(x, y); }
 INLINE value v_atan2(value y, value x) { return atan2(y, x); }
 INLINE value v_copysign(value x, value y) { return copysign(x, y); }
 INLINE value v_remainder(value x, value y) { return fmod(x, y); }
+INLINE value v_quick_sqrt(value x) { return v_sqrt(x); }
 INLINE value v_fma(value x, value y, value z) { return fma(x, y, z); }
 INLINE value v_infinity() { return highest<value>(); }
 

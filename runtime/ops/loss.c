@@ -14,8 +14,14 @@ static neap_status row_cross_entropy_infer(const op_call *call, op_plan *plan) {
     return NEAP_OK;
 }
 
+static const neap_op row_cross_entropy_grad_op = {
+    .name = "row_cross_entropy_grad", .infer = infer_like_input, .kernel = KERNEL_ROW_CROSS_ENTROPY_GRAD};
+
 /* The predicted distribution, less 1 at the label. */
 static neap_tensor *row_cross_entropy_backward(builder *b, grad_call *call, int input UNUSED) {
+    if (!is_differentiated_again(b))
+        return emit(b, &row_cross_entropy_grad_op,
+                    (neap_tensor *[]){saved_input(call, 0), saved_input(call, 1), call->grad}, 3, NULL);
     neap_tensor *predicted =
         unary_with(b, &softmax_op, widened(b, saved_input(call, 0)), (op_attrs){.along.dim = 1});
     neap_tensor *grad = unsqueezed(b, widened(b, call->grad), 1),

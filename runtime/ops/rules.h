@@ -41,6 +41,12 @@ neap_status require_rank(const neap_layout *layout, int least);
 /* For an op whose gradient is the output's own. */
 neap_tensor *pass_gradient(builder *b, grad_call *call, int input);
 
+/* A fused gradient kernel has no rule of its own, so under an enclosing tape a rule uses plain ops instead.
+ */
+static inline bool is_differentiated_again(const builder *b) {
+    return b->context->tape != NULL;
+}
+
 static inline neap_tensor *saved_input(const grad_call *call, int input) {
     return call->inputs[input].tensor;
 }

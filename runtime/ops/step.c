@@ -22,14 +22,14 @@ static neap_status check_lists(const op_call *call) {
     const int length = list_length(call), listed = call->input_count - STEP_INPUT_LISTS;
     if (listed % list_count(call) != 0)
         return invalid("needs %d lists of one length, got %d tensors in all", list_count(call), listed);
-    for (int i = 0; i < listed; i++) {
+    for (int i = 0, place = 0; i < listed; i++, place = place + 1 < length ? place + 1 : 0) {
         const neap_layout *own = input_layout(call, STEP_INPUT_LISTS + i);
-        const neap_layout *param = input_layout(call, STEP_INPUT_LISTS + i % length);
+        const neap_layout *param = input_layout(call, STEP_INPUT_LISTS + place);
         const char *what = i < length ? "a parameter" : i < 2 * length ? "a gradient" : "a state";
         TRY(require_float(own, what));
         if (!same_shape(own, param))
-            return invalid("parameter %d has shape %s, but %s of shape %s", i % length + 1,
-                           shape_text(param).text, what, shape_text(own).text);
+            return invalid("parameter %d has shape %s, but %s of shape %s", place + 1, shape_text(param).text,
+                           what, shape_text(own).text);
     }
     return NEAP_OK;
 }

@@ -59,7 +59,8 @@ def inference(*sizes: int) -> Row:
 
 def chain(count: int, target: float) -> Row:
     title = f"compiled tanh(a*b+c)*sigmoid(a), {count:,} elements"
-    return Row(title, "chain", normal((count,), (count,), (count,)), target)
+    limit = ("read", 16 * count) if count >= 10**6 else None  # three inputs and the result
+    return Row(title, "chain", normal((count,), (count,), (count,)), target, limit=limit)
 
 
 def matrix_rows(title: str, kind: str, target: float, bound: str, *shapes: tuple[int, int]) -> list[Row]:

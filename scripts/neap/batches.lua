@@ -1,6 +1,5 @@
 -- neap.batches: one pass over a data set.
 local check = require "neap.check"
-local core = require "neap.core"
 local ops = require("neap.ops").tensor
 
 ---@param tensors neap.Tensor[]
@@ -9,7 +8,7 @@ local function count_rows(tensors)
   check.that(type(tensors) == "table" and tensors[1], "batches", "'tensors'", "an array of tensors", tensors)
   check.array(tensors, "batches", "'tensors'")
   for i, t in ipairs(tensors) do
-    check.that(core.is_tensor(t) and t:ndim() > 0, "batches", "item " .. i, "a tensor with rows", t)
+    check.that(check.is_tensor(t) and t:ndim() > 0, "batches", "item " .. i, "a tensor with rows", t)
     if #t ~= #tensors[1] then check.fail("batches: tensor %d has %d rows, but tensor 1 has %d", i, #t, #tensors[1]) end
   end
   return #tensors[1]
@@ -22,7 +21,7 @@ end
 return function(tensors, options)
   local settings = check.options(options, { size = 1, shuffle = false, drop_last = false }, "batches")
   check.count(settings.size, 1, "batches", "'size'")
-  local sources = core.is_tensor(tensors) and { tensors } or tensors
+  local sources = check.is_tensor(tensors) and { tensors } or tensors
   local rows = count_rows(sources)
   local last_row = settings.drop_last and rows - rows % settings.size or rows
   -- Kept, because the iterator may outlive the scope that it was made in.

@@ -3,6 +3,15 @@ local core = require "neap.core"
 
 local check = {}
 
+local type, getmetatable = type, getmetatable
+
+--- In Lua, because a C call would end a trace of the JIT at every leaf of a table of parameters.
+---@param value any
+---@return boolean
+function check.is_tensor(value)
+  return type(value) == "userdata" and getmetatable(value) == "neap.Tensor"
+end
+
 ---@param format string
 ---@param ... any
 ---@return any  never

@@ -3,7 +3,7 @@ local check = require "neap.check"
 local core = require "neap.core"
 local tree = require "neap.tree"
 
-local is_tensor = core.is_tensor
+local is_tensor = check.is_tensor
 
 local gradients = {}
 
@@ -13,7 +13,7 @@ local gradients = {}
 local function arrange(places, grads)
   if type(places) == "number" then return grads[places] end
   for key, place in pairs(places) do
-    places[key] = arrange(place, grads)
+    places[key] = grads[place] or arrange(place, grads)
   end
   return places
 end
@@ -31,7 +31,7 @@ end
 ---@return T gradient, neap.Tensor result, any ...
 function gradients.grad(wrt, fn, ...)
   check.callable(fn, "grad", "'fn'")
-  local tensors, place_of = {}, {}
+  local tensors, place_of = core.new_table(tree.FEW, 0), core.new_table(0, tree.FEW)
   local places = tree.map(wrt, function(t)
     if not place_of[t] then
       tensors[#tensors + 1] = t

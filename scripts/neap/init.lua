@@ -1,4 +1,5 @@
 -- The module: the ops of the runtime, and the library on top of them.
+local check = require "neap.check"
 local core = require "neap.core"
 local ops = require "neap.ops"
 
@@ -6,7 +7,7 @@ local ops = require "neap.ops"
 local neap = {
   version = core.version,
   tensor = core.tensor,
-  is_tensor = core.is_tensor,
+  is_tensor = check.is_tensor,
   seed = core.seed,
   random_state = core.random_state,
   set_random_state = core.set_random_state,

@@ -117,11 +117,11 @@ end
 ---@param grads neap.Tree  in the structure of the parameters
 function Optimizer:step(grads)
   check.method(getmetatable(self) == Optimizer, "step")
-  check_rate(self, self.lr)
-  local list = {}
+  check_rate(self, self.rate)
+  local list = core.new_table(#self.paths, 0)
   for i, path in ipairs(self.paths) do
     local grad = tree.follow(grads, path)
-    if not core.is_tensor(grad) then
+    if not check.is_tensor(grad) then
       check.that(false, self.name, ("the gradient of '%s'"):format(tree.path_name(path)), "a tensor", grad)
     end
     list[i] = grad
@@ -135,7 +135,7 @@ function Optimizer:step(grads)
     follow_parameters(self, device)
   end
   self.is_frozen = self.is_frozen or freezing
-  local ok, failure = pcall(self.update, self, list, freezing and self.live_rate or self.lr)
+  local ok, failure = pcall(self.update, self, list, freezing and self.live_rate or self.rate)
   if not ok then
     explain_mismatch(self, list)
     error((tostring(failure):gsub("%l+_step:", self.name .. ":", 1)), 0)
@@ -168,7 +168,7 @@ function Optimizer:load_state(saved)
   check.method(getmetatable(self) == Optimizer, "load_state")
   for _, name in ipairs { "step", "lr" } do
     local value = type(saved) == "table" and saved[name]
-    if value and core.is_tensor(value) and not value:ge(0):all() then
+    if value and check.is_tensor(value) and not value:ge(0):all() then
       check.fail("load_state: '%s' must be 0 or more, got %s", name, tostring(value))
     end
   end

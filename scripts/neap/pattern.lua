@@ -5,7 +5,7 @@
 local check = require "neap.check"
 local core = require "neap.core"
 
-local is_tensor = core.is_tensor
+local is_tensor = check.is_tensor
 local MAX_DEPTH = 64
 
 ---@class neap.Pattern

@@ -23,7 +23,7 @@ function state.restore(live, saved)
   local staged = {}
   for _, name in ipairs(check.sorted_keys(live)) do
     local source = saved[name] or check.fail("load_state: '%s' is missing", name)
-    check.that(core.is_tensor(source), "load_state", "'" .. name .. "'", "a tensor", source)
+    check.that(check.is_tensor(source), "load_state", "'" .. name .. "'", "a tensor", source)
     local wanted, found = check.shape_text(live[name]), check.shape_text(source)
     if wanted ~= found then check.fail("load_state: '%s' must have shape %s, got %s", name, wanted, found) end
     core.check_writable(live[name], "load_state")

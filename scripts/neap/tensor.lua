@@ -17,7 +17,7 @@ end
 ---@return neap.Tensor[]
 function methods.split(t, size, dim)
   dim = dim or 1
-  check.that(core.is_tensor(t), "split", "'t'", "a tensor", t)
+  check.that(check.is_tensor(t), "split", "'t'", "a tensor", t)
   check.count(size, 1, "split", "'size'")
   if type(dim) ~= "number" or dim % 1 ~= 0 or dim == 0 or math.abs(dim) > t:ndim() then
     local message = "split: dimension %s is outside 1..%d for shape %s (positions start at 1)"

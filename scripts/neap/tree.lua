@@ -2,10 +2,11 @@
 local check = require "neap.check"
 local core = require "neap.core"
 
-local is_tensor = core.is_tensor
+local is_tensor = check.is_tensor
 local MAX_DEPTH = 64
 
-local tree = {}
+--- Tables start with room for FEW tensors.
+local tree = { FEW = 8 }
 
 ---@alias neap.Tree neap.Tensor|table<any, any>
 
@@ -26,7 +27,7 @@ function tree.map(root, change, name, path)
   elseif depth > MAX_DEPTH then
     check.fail("%s: tables are nested more than %d deep, or one contains itself", name, MAX_DEPTH)
   end
-  local mapped = {}
+  local mapped = core.new_table(#root, #root > 0 and 0 or tree.FEW)
   for key, child in pairs(root) do
     path[depth] = key
     mapped[key] = tree.map(child, change, name, path)

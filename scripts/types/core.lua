@@ -47,9 +47,9 @@
 ---@field watching_calls lightuserdata  points to the number of calls of grad, compile and freeze under way
 ---@field ops fun(): neap.OpRecord[]
 ---@field raise fun(message: string)
+---@field new_table fun(items: integer, fields: integer): table
 ---@field describe fun(value: any): string
 ---@field use_int64 fun(is_int64: fun(value: any): (boolean), new_int64: any)
----@field is_tensor fun(value: any): boolean
 ---@field tensor fun(data: neap.Scalar|table, options: neap.MakeOptions?): neap.Tensor
 ---@field shape fun(t: neap.Tensor): integer[]
 ---@field length fun(t: neap.Tensor): integer

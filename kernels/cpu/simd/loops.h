@@ -129,6 +129,8 @@ typedef struct normalize_loops {
     void (*layer_norm)(const panel *from, const void *weight, const void *bias, double eps, void *to);
     /* One loss a row. */
     void (*cross_entropy)(const panel *logits, const int64_t *labels, void *to);
+    /* From the gradient of each loss. A label outside its row matches no class. */
+    void (*cross_entropy_grad)(const panel *logits, const int64_t *labels, const void *grads, void *to);
 } normalize_loops;
 
 /* Inputs: parameter, gradient, state. Outputs: parameter, state. The constants are step_terms. */

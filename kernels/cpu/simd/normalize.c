@@ -93,6 +93,26 @@ static void cross_entropy(const panel *logits, const int64_t *labels, void *to) 
     });
 }
 
+static void cross_entropy_grad(const panel *logits, const int64_t *labels, const void *grads, void *to) {
+    const int64_t cols = logits->cols, stride = logits->row_stride;
+    for (int64_t r = 0; r < logits->rows; r++) {
+        const elem *x = (const elem *)logits->data + r * stride;
+        elem *y = (elem *)to + r * stride;
+        const vec grad = v_splat(((const elem *)grads)[r]), peak = fold_row(FOLD_MAX, x, cols);
+        /* A masked store cannot be forwarded to a load, so a short row stays in its register. */
+        const vec head = v_exp_nonpositive(v_load_padded(x, cols, -v_infinity()) - peak);
+        const vec scale =
+            grad / (cols <= LANES ? v_total(head) : sum_exponentials(x, cols, peak, true, y, stride));
+        const uint64_t label = (uint64_t)labels[r] - 1;
+        FOR_VECTORS(cols, {
+            vec share = (at == 0 ? head : v_load_some(y + at, some)) * scale;
+            if (label - at < (uint64_t)LANES)
+                share -= v_blend(v_first((int64_t)label - at + 1) ^ v_first((int64_t)label - at), grad, ZERO);
+            v_store_some(y + at, share, some);
+        });
+    }
+}
+
 typedef struct moments {
     vec mean, correction, variance;
 } moments;
@@ -142,4 +162,5 @@ static void layer_norm(const panel *from, const void *weights, const void *biase
     }
 }
 
-const normalize_loops SIMD_TABLE(normalize) = {softmax_rows, softmax_columns, layer_norm, cross_entropy};
+const normalize_loops SIMD_TABLE(normalize) = {softmax_rows, softmax_columns, layer_norm, cross_entropy,
+                                               cross_entropy_grad};

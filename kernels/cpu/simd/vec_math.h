@@ -93,6 +93,17 @@ INLINE vec v_sqrt(vec x) {
 #endif
 }
 
+/* Within an ulp, for 0 and normal numbers. It leaves the divider free, which is what Adam waits for. */
+INLINE vec v_quick_sqrt(vec x) {
+#if defined(X86) && VECTOR_BYTES == 64 && defined(SIMD_f32)
+    const vec inverse = X86(rsqrt14)(x), root = x * inverse;
+    const vec refined = v_fma(v_fma(-root, root, x), v_splat(0.5) * inverse, root);
+    return v_pick((x == v_splat(0)) | (x == v_infinity()), x, refined);
+#else
+    return v_sqrt(x);
+#endif
+}
+
 /* From here up every float is whole, so adding it rounds a smaller one to the nearest, ties to even. */
 #define ALL_WHOLE (ELEM_BYTES == 4 ? 0x1p23 : 0x1p52)
 
@@ -150,7 +161,7 @@ INLINE vec v_remainder(vec x, vec y) {
 /* e^x as 2^power * (1 + excess). */
 typedef struct exp_parts {
     mask power;
-    vec excess;
+    vec whole, excess; /* `whole` is the power as a float */
 } exp_parts;
 
 INLINE exp_parts exp_split(vec x) {
@@ -165,7 +176,7 @@ INLINE exp_parts exp_split(vec x) {
     series = v_fma(series, rest, v_splat(0.0416675689));
     series = v_fma(series, rest, v_splat(0.166665351));
     series = v_fma(series, rest, v_splat(0.499999969));
-    return (exp_parts){(mask)shifted - (mask)shift, v_fma(series, rest * rest, rest)};
+    return (exp_parts){(mask)shifted - (mask)shift, whole, v_fma(series, rest * rest, rest)};
 }
 
 INLINE vec two_to_the(mask power) {
@@ -175,10 +186,14 @@ INLINE vec two_to_the(mask power) {
 
 INLINE vec v_exp(vec x) {
     exp_parts parts = exp_split(v_lesser(v_splat(89), v_greater(v_splat(-104), x)));
+#if defined(X86) && VECTOR_BYTES == 64
+    return X86(scalef)(parts.excess + v_splat(1), parts.whole);
+#else
     /* In two halves, so that results reach the subnormals and infinity. */
     mask half = parts.power >> 1;
     vec scale = two_to_the(half);
     return v_fma(parts.excess, scale, scale) * two_to_the(parts.power - half);
+#endif
 }
 
 /* For x <= 0, as softmax has it. Results under 1e-38 become 0. */

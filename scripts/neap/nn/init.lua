@@ -1,7 +1,6 @@
 -- neap.nn: the functions of the runtime, and the modules made of them.
 local Module = require "neap.nn.module"
 local check = require "neap.check"
-local core = require "neap.core"
 local ops = require "neap.ops"
 
 local tensor, functions = ops.tensor, ops.nn
@@ -92,7 +91,7 @@ end
 ---@param x neap.Tensor  shape {..., size}
 ---@return neap.Tensor
 function LayerNorm:forward(x)
-  if not self.weight and core.is_tensor(x) and x:ndim() > 0 and x:size(-1) ~= self.size then
+  if not self.weight and check.is_tensor(x) and x:ndim() > 0 and x:size(-1) ~= self.size then
     check.fail("LayerNorm: the last size must be %d, got shape %s", self.size, check.shape_text(x))
   end
   return functions.layer_norm(x, self.weight, self.bias, self.eps)

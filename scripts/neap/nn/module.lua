@@ -39,7 +39,7 @@ local function walk(holder, visit, prefix, enclosing)
   for _, key in ipairs(check.sorted_keys(holder)) do
     local value, name = holder[key], field_name(key)
     if name and not enclosing[value] then
-      if core.is_tensor(value) or is_module(value) then visit(value, prefix .. name, holder, key) end
+      if check.is_tensor(value) or is_module(value) then visit(value, prefix .. name, holder, key) end
       if is_module(value) or type(value) == "table" and not getmetatable(value) then
         walk(value, visit, prefix .. name .. ".", enclosing)
       end
@@ -52,7 +52,7 @@ end
 ---@param visit fun(t: neap.Tensor, name: string, holder: table, key: any)
 local function walk_tensors(module, visit)
   walk(module, function(value, ...)
-    if core.is_tensor(value) then visit(value, ...) end
+    if check.is_tensor(value) then visit(value, ...) end
   end)
 end
 
@@ -132,7 +132,7 @@ end
 function Module:buffer(name, t)
   check.method(is_module(self), "buffer")
   check.that(type(name) == "string", "buffer", "'name'", "a string", name)
-  check.that(core.is_tensor(t), "buffer", "'t'", "a tensor", t)
+  check.that(check.is_tensor(t), "buffer", "'t'", "a tensor", t)
   self._buffers = self._buffers or {}
   self._buffers[name], self[name] = true, t
 end
