@@ -84,6 +84,9 @@ static inline void collector_charge(state *S, int64_t bytes) {
     S->debt = debt > 0 ? debt : 0;
 }
 
+/* Collects all garbage, and never raises. It takes a lua_State. */
+void collect_protected(void *L);
+
 /* After a call that ran out of memory for the first time, collects all garbage and returns true. Any other
  * failure is raised. */
 bool collect_or_raise(lua_State *L, neap_status status, const char *name, bool *collected);

@@ -18,12 +18,22 @@ void collector_step(lua_State *L, state *S) {
         lua_gc(L, LUA_GCSTEP, (int)(fmin(debt, 1024 * MEGABYTE) / 1024));
 }
 
-bool collect_or_raise(lua_State *L, neap_status status, const char *name, bool *collected) {
-    if (status != NEAP_NO_MEMORY || *collected)
-        raise_failure(L, name);
+static int collect_all(lua_State *L) {
     const bool was_running = lua_gc(L, LUA_GCISRUNNING, 0);
     lua_gc(L, LUA_GCCOLLECT, 0);
     if (!was_running)
         lua_gc(L, LUA_GCSTOP, 0);
+    return 0;
+}
+
+void collect_protected(void *L) {
+    if (lua_checkstack(L, 2) && lua_cpcall(L, collect_all, NULL) != 0)
+        lua_pop(L, 1);
+}
+
+bool collect_or_raise(lua_State *L, neap_status status, const char *name, bool *collected) {
+    if (status != NEAP_NO_MEMORY || *collected)
+        raise_failure(L, name);
+    collect_all(L);
     return *collected = true;
 }

@@ -17,20 +17,12 @@ static int new_graph(lua_State *L) {
     return 1;
 }
 
-/* Runs protected, since a collection can raise. */
-static int end_after_collecting(lua_State *L) {
-    bool collected = false;
-    collect_or_raise(L, NEAP_NO_MEMORY, NULL, &collected);
-    return 0;
-}
-
 /* What was recorded before an error still runs, as it would have without a graph; a failure there came first.
  */
 static neap_status end_graph(lua_State *L, neap_graph *graph) {
     neap_status status = neap_graph_end(graph);
-    if (status == NEAP_NO_MEMORY && lua_checkstack(L, 2)) {
-        if (lua_cpcall(L, end_after_collecting, NULL) != 0)
-            lua_pop(L, 1);
+    if (status == NEAP_NO_MEMORY) {
+        collect_protected(L);
         status = neap_graph_end(graph);
     }
     neap_graph_abandon(graph);

@@ -87,23 +87,27 @@ static neap_plan *check_plan(lua_State *L, const char *name) {
     return check_object(L, 1, NEAP_OBJECT_PLAN, name).as.plan;
 }
 
-static neap_status run_with(lua_State *L, neap_tensor **tensors, int inputs, int outputs) {
+static neap_status run_with(lua_State *L, const state *S, neap_tensor **tensors, int inputs, int outputs) {
     read_tensors(L, 2, inputs, "run", "inputs", tensors);
     read_tensors(L, 3, outputs, "run", "outputs", tensors + inputs);
-    return neap_plan_run(check_plan(L, "run"), tensors, inputs, tensors + inputs, outputs);
+    neap_plan *plan = check_plan(L, "run");
+    const neap_reclaimer outer = neap_set_reclaimer(S->context, (neap_reclaimer){collect_protected, L});
+    const neap_status status = neap_plan_run(plan, tensors, inputs, tensors + inputs, outputs);
+    neap_set_reclaimer(S->context, outer);
+    return status;
 }
 
 /* plan_run(plan, inputs, outputs, room): `room` is from new_room, so that a long list allocates nothing
  * either. */
 static int plan_run(lua_State *L) {
-    state_of(L);
+    const state *S = state_of(L);
     const int inputs = check_tensor_array(L, 2, "run", "inputs"),
               outputs = check_tensor_array(L, 3, "run", "outputs");
     neap_tensor *own[STACK_TENSORS];
     const bool fits =
         inputs + outputs > STACK_TENSORS && lua_rawlen(L, 4) >= (inputs + outputs) * sizeof(void *);
     neap_tensor **tensors = fits ? lua_touserdata(L, 4) : room_for(L, inputs + outputs, own);
-    RUN(L, "run", run_with(L, tensors, inputs, outputs))
+    RUN(L, "run", run_with(L, S, tensors, inputs, outputs))
     return 0;
 }
 
@@ -112,9 +116,13 @@ static int new_room(lua_State *L) {
     return 1;
 }
 
-static neap_status call_with(lua_State *L, neap_tensor **tensors, int inputs) {
+static neap_status call_with(lua_State *L, const state *S, neap_tensor **tensors, int inputs) {
     read_tensors(L, 2, inputs, "plan", "inputs", tensors);
-    return neap_plan_call(check_plan(L, "plan"), tensors, inputs, tensors + inputs);
+    neap_plan *plan = check_plan(L, "plan");
+    const neap_reclaimer outer = neap_set_reclaimer(S->context, (neap_reclaimer){collect_protected, L});
+    const neap_status status = neap_plan_call(plan, tensors, inputs, tensors + inputs);
+    neap_set_reclaimer(S->context, outer);
+    return status;
 }
 
 /* plan_call(plan, inputs) returns an array of results. */
@@ -124,7 +132,7 @@ static int plan_call(lua_State *L) {
               outputs = neap_plan_results(check_plan(L, "plan"));
     neap_tensor *own[STACK_TENSORS], **tensors = room_for(L, inputs + outputs, own);
     const int results = push_handles(L, S, outputs);
-    RUN(L, NULL, call_with(L, tensors, inputs))
+    RUN(L, NULL, call_with(L, S, tensors, inputs))
     adopt_all(L, S, results, tensors + inputs, outputs);
     return 1;
 }

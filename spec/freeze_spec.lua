@@ -140,6 +140,40 @@ describe("a frozen plan", function()
   end)
 end)
 
+describe("a frozen run that lacks working memory #cpu", function()
+  local function fill_with_garbage()
+    collectgarbage()
+    collectgarbage "stop"
+    local _ = neap.zeros { 2 ^ 24 }
+    neap.set_memory_limit(neap.memory().live + 2 ^ 17)
+  end
+
+  after_each(function()
+    neap.set_memory_limit(math.huge)
+    collectgarbage "restart"
+  end)
+
+  it("collects, and goes on from the op that it had reached", function()
+    local count, x = neap.zeros {}, neap.ones { 64, 64 }
+    local plan = neap.freeze(function(t) return count:add_(1) + t:matmul(t) end, x)
+    fill_with_garbage()
+    assert.equal(65, plan(x):get(1, 1))
+    assert.equal(1, count:item())
+  end)
+
+  it("can be stepped again, as a job", function()
+    local x = neap.ones { 64, 64 }
+    local job = neap.freeze(function(t) return t:matmul(t) end, x):start(x)
+    collectgarbage()
+    neap.set_memory_limit(neap.memory().live)
+    H.raises(function() job:step(1) end, "memory")
+    neap.set_memory_limit(math.huge)
+    fill_with_garbage()
+    assert.is_true(job:step(60))
+    assert.equal(64, job:result():get(1, 1))
+  end)
+end)
+
 describe("a job", function()
   for _, threads in ipairs { 1, 3 } do
     it(("gives the bits of a whole run on %d threads, pausing inside ops #cpu #threads"):format(threads), function()

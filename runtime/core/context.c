@@ -117,3 +117,9 @@ double neap_now(void) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
+
+neap_reclaimer neap_set_reclaimer(neap_context *context, neap_reclaimer reclaimer) {
+    const neap_reclaimer before = context->reclaimer;
+    context->reclaimer = reclaimer;
+    return before;
+}

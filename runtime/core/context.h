@@ -12,6 +12,7 @@ struct neap_context {
     const char *called; /* the op that the user called last, for a fault that a GPU finds later */
     struct recorder *recorder;
     neap_profile *profile;
+    neap_reclaimer reclaimer;
     uint64_t next_id, end_id;
 };
 

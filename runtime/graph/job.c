@@ -21,7 +21,7 @@ struct neap_job {
     session *session; /* NULL once it has ended */
     fiber *fiber;
     double deadline;
-    bool has_begun, in_slice, is_cancelled;
+    bool has_begun, in_slice, is_cancelled, lacks_memory;
     neap_status status;
     char message[1024];
     neap_tensor *tensors[]; /* its inputs, then its results */
@@ -58,9 +58,15 @@ static void work(void *own) {
     executor *run = job->session->executor;
     neap_status status = NEAP_OK;
     while (!status && run->next < run->plan->node_count && !job->is_cancelled) {
+        job->lacks_memory = false;
         status = executor_run_next(run);
-        if (!status && run->next < run->plan->node_count)
+        job->lacks_memory = status == NEAP_NO_MEMORY;
+        if (job->lacks_memory) { /* the op has changed nothing, so the next step tries it again */
+            status = NEAP_OK;
+            fiber_pause(job->fiber);
+        } else if (!status && run->next < run->plan->node_count) {
             pause_if_due(job);
+        }
     }
     job->status = session_end(job->frozen, job->session, job->is_cancelled ? NEAP_INVALID : status);
     job->session = NULL;
@@ -126,7 +132,7 @@ neap_status neap_job_step(neap_job *job, double seconds, bool *done) {
         resume(job, seconds);
     }
     *done = !job->session;
-    return error_in("step", outcome(job));
+    return error_in("step", job->session && job->lacks_memory ? NEAP_NO_MEMORY : outcome(job));
 }
 
 neap_status neap_job_result(const neap_job *job, neap_tensor **out) {

@@ -172,13 +172,32 @@ neap_status session_end(neap_plan *frozen, session *own, neap_status status) {
     return status;
 }
 
+/* The host may let go of the ports, or run this plan again, which takes another session. */
+static neap_status finish_after_reclaiming(neap_plan *frozen, session *own) {
+    const neap_reclaimer host = frozen->recorder.context->reclaimer;
+    for (int i = 0; i < port_count(frozen); i++)
+        neap_retain(own->ports[i].given);
+    host.reclaim(host.user);
+    const neap_status status = session_end(frozen, own, executor_run(own->executor));
+    for (int i = 0; i < port_count(frozen); i++)
+        neap_release(own->ports[i].given);
+    return status;
+}
+
 /* A run that has begun may have written, so a caller must not take its failure for one that it can repeat. */
 static neap_status run(neap_plan *frozen, neap_tensor *const *inputs, int input_count,
                        neap_tensor *const *outputs, int output_count) {
     session *own = NULL;
     TRY(session_begin(frozen, inputs, input_count, outputs, output_count, false, &own));
     session_mark_written(frozen, own);
-    const neap_status status = session_end(frozen, own, executor_run(own->executor));
+    neap_status status = executor_run(own->executor);
+    if (status == NEAP_NO_MEMORY && frozen->recorder.context->reclaimer.reclaim) {
+        reference_take(&frozen->references);
+        status = finish_after_reclaiming(frozen, own);
+        neap_plan_release(frozen);
+    } else {
+        status = session_end(frozen, own, status);
+    }
     return status == NEAP_NO_MEMORY ? NEAP_INVALID : status;
 }
 
@@ -200,8 +219,9 @@ neap_status frozen_make_results(const neap_plan *frozen, neap_tensor **out) {
 
 neap_status neap_plan_call(neap_plan *frozen, neap_tensor *const *inputs, int count, neap_tensor **out) {
     TRY(error_in("plan", frozen_make_results(frozen, out)));
-    const neap_status status = neap_plan_run(frozen, inputs, count, out, frozen->result_count);
-    for (int i = 0; status && i < frozen->result_count; i++)
+    const int results = frozen->result_count;
+    const neap_status status = neap_plan_run(frozen, inputs, count, out, results);
+    for (int i = 0; status && i < results; i++)
         neap_release(out[i]);
     return status;
 }

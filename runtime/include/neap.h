@@ -100,6 +100,14 @@ NEAP_API neap_status neap_memory(const neap_context *context, neap_device device
 NEAP_API int64_t neap_live_bytes(const neap_context *context);
 /* Bounds the context's live bytes. INT64_MAX, the default, is no bound. */
 NEAP_API neap_status neap_set_memory_limit(neap_context *context, neap_device device, int64_t bytes);
+/* A frozen run that has begun cannot be repeated. If it runs out of memory, it calls this once between two
+ * ops, and then goes on. The function may use the context, and release any tensor or plan. */
+typedef struct neap_reclaimer {
+    void (*reclaim)(void *user);
+    void *user;
+} neap_reclaimer;
+/* Returns the one before. */
+NEAP_API neap_reclaimer neap_set_reclaimer(neap_context *context, neap_reclaimer reclaimer);
 /* Returns cached memory to the system. */
 NEAP_API void neap_trim_memory(void);
 
