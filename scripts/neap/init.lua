@@ -32,7 +32,7 @@ local neap = {
   unpublish = core.unpublish,
   synchronize = core.synchronize,
   cuda = { available = core.cuda_available, name = core.cuda_name, stats = core.cuda_stats, kernel = core.cuda_kernel },
-  io = { read_idx = core.read_idx },
+  io = require "neap.io",
 }
 
 for _, functions in ipairs { ops.tensor, require "neap.tensor" } do

@@ -1,0 +1,4 @@
+-- neap.io: tensors in files.
+local core = require "neap.core"
+
+return { read_idx = core.read_idx }
