@@ -41,7 +41,7 @@ LOOPS_i16 := convert map
 LOOPS_u8 := $(LOOPS_i16) bytes
 LOOPS_i32 := $(LOOPS_i16) fold gemm gemv
 LOOPS_i64 := $(LOOPS_i32)
-LOOPS_f32 := $(LOOPS_i32) normalize step random
+LOOPS_f32 := $(LOOPS_i32) normalize step random norm gathered planes attention
 LOOPS_f64 := $(LOOPS_f32)
 LOOP_OPTIMIZATION := $(if $(SANITIZE),-O1,-O3) -g1 -fno-trapping-math
 simd_flags = $(ISA_FLAGS_$(1)) -DSIMD_ISA=$(1) -DSIMD_TYPE=$(2) -DSIMD_$(2) -fwrapv
@@ -52,7 +52,7 @@ PROGRAM_SOURCES := $(wildcard bindings/program/*.c)
 TEST_SOURCES := $(wildcard spec/c/*.c)
 LUA_LIBRARY := $(sort $(wildcard scripts/neap/*.lua scripts/neap/*/*.lua))
 DEVICE_SOURCES := runtime/include/neap.h $(sort $(wildcard kernels/nvrtc/*)) \
-    $(patsubst %,kernels/%.h,attrs dtype formulas fused keys linspace philox updates weight_tree)
+    $(patsubst %,kernels/%.h,attrs dtype formulas fused keys linspace philox updates weight_tree window)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 RUNTIME := $(call objects,$(RUNTIME_SOURCES)) $(BUILD)/obj/device_sources.o \

@@ -3,6 +3,7 @@
 #define NEAP_KERNELS_ATTRS_H
 
 #include "kernels/fused.h"
+#include "kernels/window.h"
 
 /* What an optional dimension holds when it was left out. */
 enum { NO_DIM = -1 };
@@ -67,6 +68,35 @@ typedef struct adam_attrs {
     bool decoupled;
 } adam_attrs;
 
+typedef struct rmsprop_attrs {
+    double alpha, eps, weight_decay, momentum;
+    bool centered;
+} rmsprop_attrs;
+
+typedef struct window_options {
+    integer_list size, stride, padding, dilation;
+    int64_t groups;
+} window_options;
+
+typedef struct norm_attrs {
+    double eps, momentum;
+    bool training;
+} norm_attrs;
+
+typedef struct attention_options {
+    neap_value scale;
+    bool causal;
+} attention_options;
+
+typedef struct attention_attrs {
+    double scale;
+    bool causal; /* query i sees keys 0..i */
+} attention_attrs;
+
+/* Attention keeps two rows for its gradient: a weight is e^(score - peak) * share. A query that sees no key
+ * has 0 for both. */
+enum { SOFTMAX_PEAK, SOFTMAX_SHARE, SOFTMAX_TERMS };
+
 typedef union op_attrs {
     make_attrs make; /* first, because it is the largest and so `{0}` clears them all */
     along_attrs along;
@@ -82,7 +112,13 @@ typedef union op_attrs {
     neap_dtype dtype;
     neap_device device;
     int64_t diagonal;
-    double eps;
+    rmsprop_attrs rmsprop;
+    window_options window_options;
+    window_attrs window;
+    norm_attrs norm;
+    attention_options attention_options;
+    attention_attrs attention;
+    double amount;
     int choice;
     const fused_program *fused;
 } op_attrs;

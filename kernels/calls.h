@@ -70,14 +70,33 @@ static inline neap_layout spread_index(const neap_layout *index, const neap_layo
     return spread;
 }
 
+/* 0 for a kernel that is not a product. Of the inputs, it reads the first two. */
+static inline double multiply_adds(kernel_id id, const neap_layout *const *inputs,
+                                   const neap_layout *output) {
+    const double results = (double)output->numel;
+    switch (id) {
+    case KERNEL_MATMUL:
+    case KERNEL_LINEAR: return results * (double)inputs[0]->shape[inputs[0]->rank - 1];
+    case KERNEL_CONV: return results * (double)layout_span(inputs[1], 1, 4);
+    case KERNEL_CONV_INPUT_GRAD: return (double)inputs[0]->numel * (double)layout_span(inputs[1], 1, 4);
+    case KERNEL_CONV_WEIGHT_GRAD: return (double)inputs[1]->numel * (double)layout_span(output, 1, 4);
+    case KERNEL_ATTENTION:
+        return ((double)inputs[0]->numel + results) * (double)inputs[1]->shape[output->rank - 2];
+    case KERNEL_ATTENTION_GRAD: return 5 * results * (double)inputs[1]->shape[output->rank - 2];
+    default: return 0;
+    }
+}
+
 static inline update_rule step_rule(const kernel_call *call) {
+    if (call->id == KERNEL_RMSPROP_STEP)
+        return rmsprop_rule(&call->attrs->rmsprop);
     return call->id == KERNEL_ADAM_STEP     ? UPDATE_ADAM
            : call->attrs->sgd.momentum != 0 ? UPDATE_MOMENTUM
                                             : UPDATE_SGD;
 }
 
 static inline int step_parameters(const kernel_call *call) {
-    return (call->input_count - STEP_INPUT_LISTS) / (2 + (int)step_rule(call));
+    return (call->input_count - STEP_INPUT_LISTS) / (2 + update_states(step_rule(call)));
 }
 
 /* List 0 has the parameters, list 1 their gradients, and the rest their state. */

@@ -23,7 +23,8 @@
     X(GELU_TANH, gelu_tanh, 1) X(LEAKY_RELU, leaky_relu, 2) X(DIV, div, 2) X(ATAN2, atan2, 2) \
     X(RELU_BACKWARD, relu_backward, 2) X(TANH_BACKWARD, tanh_backward, 2) \
     X(SIGMOID_BACKWARD, sigmoid_backward, 2) X(SILU_BACKWARD, silu_backward, 2) \
-    X(GELU_ERF_BACKWARD, gelu_erf_backward, 2) X(GELU_TANH_BACKWARD, gelu_tanh_backward, 2)
+    X(GELU_ERF_BACKWARD, gelu_erf_backward, 2) X(GELU_TANH_BACKWARD, gelu_tanh_backward, 2) \
+    X(MULTIPLY_ADD, multiply_add, 3) X(DROP, drop, 3)
 // clang-format on
 
 #define ALL_FORMULAS(X) NUMERIC_FORMULAS(X) FLOAT_FORMULAS(X)
@@ -104,6 +105,8 @@ FORMULA value formula_softplus(value x) { return v_pick(x > v_splat(20), x, v_lo
 FORMULA value formula_leaky_relu(value x, value slope) { return v_pick(x > ZERO, x, x * slope); }
 FORMULA value formula_div(value x, value y) { return x / y; }
 FORMULA value formula_atan2(value y, value x) { return v_atan2(y, x); }
+FORMULA value formula_multiply_add(value x, value y, value z) { return x * y + z; }
+FORMULA value formula_drop(value x, value draw, value p) { return v_pick(draw < p, ZERO, x / (ONE - p)); }
 FORMULA value formula_relu_backward(value grad, value y) { return v_pick(y <= ZERO, ZERO, grad); }
 FORMULA value formula_tanh_backward(value grad, value y) { return grad * (ONE - y * y); }
 FORMULA value formula_sigmoid_backward(value grad, value y) { return grad * (ONE - y) * y; }

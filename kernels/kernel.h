@@ -45,14 +45,27 @@ typedef enum kernel_id {
     KERNEL_SOFTMAX,
     KERNEL_LOG_SOFTMAX,
     KERNEL_LAYER_NORM,
+    KERNEL_LAYER_NORM_GRAD,
+    KERNEL_RMS_NORM,
+    KERNEL_RMS_NORM_GRAD,
+    KERNEL_BATCH_NORM,
+    KERNEL_BATCH_NORM_GRAD,
     KERNEL_ROW_CROSS_ENTROPY,
     KERNEL_ROW_CROSS_ENTROPY_GRAD,
     KERNEL_MATMUL,
     KERNEL_LINEAR,
+    KERNEL_CONV,
+    KERNEL_CONV_INPUT_GRAD,
+    KERNEL_CONV_WEIGHT_GRAD,
+    KERNEL_MAX_POOL,
+    KERNEL_MAX_POOL_GRAD,
+    KERNEL_ATTENTION,
+    KERNEL_ATTENTION_GRAD,
     KERNEL_INDEX_SELECT,
     KERNEL_GATHER,
     KERNEL_SCATTER_ADD,
-    KERNEL_SEGMENT_SUM,
+    KERNEL_SEGMENT_SUM, /* a third input, if there is one, says which row of the values each id takes */
+    KERNEL_BAGS,
     KERNEL_SPARSE_POSITIONS,
     KERNEL_SPARSE_SURVEY,
     KERNEL_SPARSE_FILL,
@@ -62,6 +75,7 @@ typedef enum kernel_id {
     KERNEL_SORT,
     KERNEL_SGD_STEP,
     KERNEL_ADAM_STEP,
+    KERNEL_RMSPROP_STEP,
     KERNEL_COUNT
 } kernel_id;
 #undef KERNEL_ID
@@ -75,6 +89,7 @@ typedef struct kernel_fault {
         FAULT_INDEX,
         FAULT_LABEL,
         FAULT_COORDINATE,
+        FAULT_OFFSET,
         FAULT_ZERO_DIVISOR,
         FAULT_WEIGHT,
         FAULT_FEW_WEIGHTS
@@ -120,7 +135,7 @@ struct kernel_call {
     void *launch; /* the services' own */
     kernel_pacer *pacer;
     /* A fused call whose operands are matrices or scalars. It makes a reduction's input, which has no memory,
-     * or follows a matrix product. */
+     * or follows a product, a convolution or the gradient of a pool. */
     const kernel_call *attached;
     kernel_fault fault; /* set with NEAP_INVALID */
 };

@@ -8,17 +8,32 @@
 
 #include "kernels/attrs.h"
 
-/* Its value is the number of state tensors that a parameter has. */
-typedef enum update_rule { UPDATE_SGD, UPDATE_MOMENTUM, UPDATE_ADAM } update_rule;
+/* X(ID, name, the state tensors that a parameter has) */
+#define UPDATE_RULES(X) \
+    X(SGD, sgd, 0) \
+    X(MOMENTUM, momentum, 1) \
+    X(ADAM, adam, 2) \
+    X(RMS, rms, 1) X(RMS_MOMENTUM, rms_momentum, 2) X(RMS_CENTERED, rms_centered, 2) \
+        X(RMS_BOTH, rms_both, 3)
+
+#define RULE_ID(ID, name, states) UPDATE_##ID,
+typedef enum update_rule { UPDATE_RULES(RULE_ID) UPDATE_RULE_COUNT } update_rule;
+
+enum { MOST_STATES = 3 };
+
+static inline int update_states(update_rule rule) {
+#define RULE_CASE(ID, name, states) rule == UPDATE_##ID ? (states):
+    return UPDATE_RULES(RULE_CASE) 0;
+}
 
 /* What is the same for every element of a step. */
 typedef struct step_terms {
-    double descent, decay, keep, first_gain, second_gain, shrink, unbias, eps;
+    double descent, decay, keep, first_gain, second_gain, shrink, unbias, eps, momentum;
     bool decays_grad, nesterov;
 } step_terms;
 
 static inline step_terms step_terms_of(update_rule rule, const op_attrs *attrs, double rate, double step) {
-    step_terms t = {-rate, 0, 0, 0, 0, 1, 1, 0, false, false};
+    step_terms t = {-rate, 0, 0, 0, 0, 1, 1, 0, 0, false, false};
     if (rule == UPDATE_ADAM) {
         const adam_attrs *adam = &attrs->adam;
         t.descent /= 1 - pow(adam->beta1, step);
@@ -29,6 +44,13 @@ static inline step_terms step_terms_of(update_rule rule, const op_attrs *attrs, 
         t.second_gain = 1 - adam->beta2;
         t.unbias /= sqrt(1 - pow(adam->beta2, step));
         t.eps = adam->eps;
+    } else if (rule >= UPDATE_RMS) {
+        const rmsprop_attrs *rms = &attrs->rmsprop;
+        t.decay = rms->weight_decay;
+        t.keep = rms->alpha;
+        t.first_gain = t.second_gain = 1 - rms->alpha;
+        t.momentum = rms->momentum;
+        t.eps = rms->eps;
     } else {
         t.decay = attrs->sgd.weight_decay;
         t.keep = attrs->sgd.momentum;
@@ -36,6 +58,10 @@ static inline step_terms step_terms_of(update_rule rule, const op_attrs *attrs, 
     }
     t.decays_grad = t.decay != 0;
     return t;
+}
+
+static inline update_rule rmsprop_rule(const rmsprop_attrs *rms) {
+    return (update_rule)(UPDATE_RMS + (rms->momentum != 0) + 2 * rms->centered);
 }
 
 #endif
@@ -60,6 +86,17 @@ FORMULA value updated(update_rule rule, const step_terms *t, value param, value 
         state[1] = flush_subnormal(v_fma(v_splat(t->second_gain) * grad, grad, v_splat(t->keep) * state[1]));
         grad = state[0] / v_fma(v_quick_sqrt(state[1]), v_splat(t->unbias), v_splat(t->eps));
         param *= v_splat(t->shrink);
+    } else if (rule >= UPDATE_RMS) { /* the state is the squares, then the velocity, then the mean */
+        value spread = state[0] =
+            flush_subnormal(v_fma(v_splat(t->second_gain) * grad, grad, v_splat(t->keep) * state[0]));
+        if (rule >= UPDATE_RMS_CENTERED) {
+            value *mean = &state[update_states(rule) - 1];
+            *mean = flush_subnormal(v_fma(v_splat(t->first_gain), grad - *mean, *mean));
+            spread = v_fma(-*mean, *mean, spread);
+        }
+        grad /= v_sqrt(spread) + v_splat(t->eps);
+        if (rule == UPDATE_RMS_MOMENTUM || rule == UPDATE_RMS_BOTH)
+            grad = state[1] = flush_subnormal(v_fma(v_splat(t->momentum), state[1], grad));
     }
     return v_fma(v_splat(t->descent), grad, param);
 }

@@ -61,6 +61,41 @@ local CALLS = {
   topk = function() return { t(2, 4), 2 } end,
   linear = function() return { t(2, 2, 3), t(4, 3), t(4) }, { t(3), t(4, 3) } end,
   layer_norm = function() return { t(2, 4), t(4), t(4) }, { t(4), nil, nil, 0.1 } end,
+  rms_norm = function() return { t(2, 4), t(4) }, { t(4), nil, 0.1 } end,
+  batch_norm = function()
+    local training = { training = true }
+    return { t(2, 2, 16), nil, nil, t(2), t(2), training }, { t(3, 2), nil, nil, nil, t(2), training }, {
+      t(2, 2, 1),
+      t(2),
+      positive(2),
+      t(2),
+      t(2),
+    }
+  end,
+  conv2d = function()
+    return { t(2, 2, 3, 4), t(2, 2, 2, 2), t(2), { stride = { 1, 2 }, padding = 1 } }, {
+      t(2, 4, 3),
+      t(2, 1, 2, 1),
+      nil,
+      { groups = 2, dilation = 2 },
+    }
+  end,
+  max_pool2d = function() return { t(1, 2, 4, 4), 3, { stride = 2, padding = 1 } }, { t(1, 3, 5), 2 } end,
+  avg_pool2d = function() return { t(1, 2, 4, 4), 3, { stride = 2, padding = 1 } }, { t(1, 3, 5), 2 } end,
+  embedding = function() return { { { 3, 1 }, { 3, 3 } }, t(3, 2) } end,
+  embedding_bag = function()
+    return { { 3, 1, 3 }, t(3, 2), { 1, 3, 3 } }, { { { 3, 1 } }, t(3, 2), nil, { mode = "sum" } }
+  end,
+  drop = function() return { t(6), neap.rand { 6 }, 0.4 } end,
+  attention = function()
+    return { t(2, 4, 2), t(3, 2), t(1, 3, 3), { causal = true } }, {
+      t(2, 2),
+      t(3, 2),
+      t(3, 1),
+      { mask = t(3):gt(-9), scale = 2 },
+    }
+  end,
+  binary_cross_entropy_with_logits = function() return { t(2, 3), t(2, 3) } end,
   cross_entropy = function() return { t(3, 4), { 4, 1, 1 } } end,
   row_cross_entropy = function() return { t(3, 4), { 4, 1, 1 } } end,
   find_nonzero = function() return { t(3), 3 } end,
@@ -69,8 +104,9 @@ local CALLS = {
   div_ = function() return { t(2, 3), positive(3) } end,
 }
 
--- These stop gradients on purpose, or have none to give.
-local EXEMPT = { detach = true, sgd_step = true, adam_step = true, multinomial = true }
+-- These stop gradients on purpose, have none to give, or draw afresh at each call.
+local EXEMPT =
+  { detach = true, sgd_step = true, adam_step = true, rmsprop_step = true, dropout = true, multinomial = true }
 
 -- One call without the optional dimensions, and one with them.
 local function calls_from_record(op)

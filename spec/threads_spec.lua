@@ -18,6 +18,25 @@ describe("threads #cpu", function()
       local index = neap.randint(1, 3, x:shape())
       return x:scatter_add(1, index, x) + x:scatter_add(2, index, x) + x:gather(2, index)
     end,
+    convolutions = function(x)
+      local image, w =
+        x:flatten():slice(1, 1, 3 * 20 * 37 * 23):reshape { 3, 20, 37, 23 },
+        { neap.randn { 20, 20, 3, 3 }, neap.randn { 20, 1, 3, 3 } }
+      local grads, _, y = neap.grad(w, function()
+        local y = neap.nn.batch_norm(neap.nn.conv2d(image, w[1]), nil, nil, nil, nil, { training = true })
+        y = neap.nn.max_pool2d(neap.nn.conv2d(y, w[2], nil, { groups = 20 }), 3, { stride = 2 })
+        return y:sin():sum(), y
+      end)
+      return neap.cat { grads[1]:flatten(), grads[2]:flatten(), y:flatten() }
+    end,
+    attention = function(x)
+      local q, gain = x:reshape { 3, -1, 41 }:slice(2, 1, 200), neap.randn { 41 }
+      local grads = neap.grad(
+        { q, gain },
+        function() return neap.nn.attention(neap.nn.rms_norm(q, gain), q, q, { causal = true }):sin():sum() end
+      )
+      return grads[1] + grads[2]
+    end,
     training = function(x)
       local w = neap.randn { 200, 451 }
       local opt = neap.optim.Adam(w)

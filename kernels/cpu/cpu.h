@@ -21,7 +21,27 @@ static inline const byte_loops *cpu_byte_loops(void) {
     return cpu_selected_loops[NEAP_UINT8].bytes;
 }
 
-enum { BYTES_PER_WORK = 4 };
+enum { BYTES_PER_WORK = 4, MULTIPLY_ADDS_PER_WORK = 4 };
+
+/* Even pieces, so that the last is not a scrap that costs more to set up than to do. */
+static inline int64_t even_piece(int64_t size, int64_t largest) {
+    return size <= largest ? size : ceil_div(size, ceil_div(size, largest));
+}
+
+/* For sizes of working memory and work: what is too large to count is still far too large to get. */
+static inline int64_t bounded_product(int64_t a, int64_t b) {
+    const int64_t bound = (int64_t)1 << 56;
+    return a > 0 && b > bound / a ? bound : a * b;
+}
+
+/* With a gap after it, because prefetchers run past the end and would take the next thread's from its cache.
+ */
+static inline int64_t workspace_stride(int64_t bytes) {
+    return round_up(bytes, WIDEST_VECTOR) + 4096 + 1024;
+}
+
+/* For work that is already part of a task. */
+static const kernel_call cpu_alone = {.threads = 1};
 
 /* A large result would leave the cache before anyone read it. If it is written in long runs, bypassing the
  * cache spares reading each line first. */
@@ -80,6 +100,8 @@ typedef struct matrix_box {
 /* Runs an attached call on part of its matrices, on this thread. Its one output may go to contiguous memory
  * instead. */
 void cpu_fused_box(const kernel_call *fused, matrix_box box, void *instead);
+/* The same on all of them, with the threads of `call`. */
+void cpu_fused_all(const kernel_call *call, const kernel_call *fused);
 /* For one element; 0 for NULL. */
 int64_t cpu_fused_work(const kernel_call *fused);
 
@@ -129,7 +151,14 @@ neap_status cpu_random_kernel(kernel_call *call);
 neap_status cpu_multinomial_kernel(kernel_call *call);
 neap_status cpu_reduce_kernel(kernel_call *call);
 neap_status cpu_along_kernel(kernel_call *call);
-neap_status cpu_layer_norm_kernel(kernel_call *call);
+neap_status cpu_row_norm_kernel(kernel_call *call);
+neap_status cpu_batch_norm_kernel(kernel_call *call);
+neap_status cpu_convolution_kernel(kernel_call *call);
+neap_status cpu_convolution_input_grad_kernel(kernel_call *call);
+neap_status cpu_convolution_weight_grad_kernel(kernel_call *call);
+neap_status cpu_max_pool_kernel(kernel_call *call);
+neap_status cpu_attention_kernel(kernel_call *call);
+neap_status cpu_bags_kernel(kernel_call *call);
 neap_status cpu_cross_entropy_kernel(kernel_call *call);
 neap_status cpu_cross_entropy_grad_kernel(kernel_call *call);
 neap_status cpu_matmul_kernel(kernel_call *call);

@@ -8,7 +8,9 @@ int64_t cpu_formula_work(kernel_id id) {
     case KERNEL_RELU_BACKWARD:
     case KERNEL_TANH_BACKWARD:
     case KERNEL_SIGMOID_BACKWARD:
+    case KERNEL_MULTIPLY_ADD:
     case KERNEL_LEAKY_RELU: return 1;
+    case KERNEL_DROP:
     case KERNEL_DIV: return 2;
     case KERNEL_POW:
     case KERNEL_MOD:

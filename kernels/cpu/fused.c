@@ -91,9 +91,13 @@ static map_pass pass_of(const kernel_call *fused) {
     return pass;
 }
 
-neap_status cpu_fused_kernel(kernel_call *call) {
-    const map_pass pass = pass_of(call);
+void cpu_fused_all(const kernel_call *call, const kernel_call *fused) {
+    const map_pass pass = pass_of(fused);
     cpu_map(call, &pass);
+}
+
+neap_status cpu_fused_kernel(kernel_call *call) {
+    cpu_fused_all(call, call);
     return NEAP_OK;
 }
 
@@ -102,7 +106,6 @@ int64_t cpu_fused_work(const kernel_call *fused) {
 }
 
 void cpu_fused_box(const kernel_call *fused, matrix_box box, void *instead) {
-    static const kernel_call alone = {.threads = 1};
     map_pass pass = pass_of(fused);
     neap_layout parts[FUSED_MAX_OPERANDS];
     for (int k = 0; k < pass.inputs + pass.outputs; k++) {
@@ -122,5 +125,5 @@ void cpu_fused_box(const kernel_call *fused, matrix_box box, void *instead) {
         layout_refresh(part);
         pass.operands[k] = part;
     }
-    cpu_map(&alone, &pass);
+    cpu_map(&cpu_alone, &pass);
 }

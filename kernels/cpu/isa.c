@@ -10,10 +10,16 @@
     extern const gemv_loops gemv_##build; \
     extern const normalize_loops normalize_##build; \
     extern const step_loops step_##build; \
-    extern const random_loops random_##build;
+    extern const random_loops random_##build; \
+    extern const norm_loops norm_##build; \
+    extern const gathered_loops gathered_##build; \
+    extern const plane_loops planes_##build; \
+    extern const attention_loops attention_##build;
 #define NARROW_LOOPS(build) .convert = &convert_##build, &map_##build
 #define INTEGER_LOOPS(build) NARROW_LOOPS(build), &fold_##build, &gemm_##build, &gemv_##build
-#define FLOAT_LOOPS(build) INTEGER_LOOPS(build), &normalize_##build, &step_##build, &random_##build
+#define FLOAT_LOOPS(build) \
+    INTEGER_LOOPS(build), &normalize_##build, &step_##build, &random_##build, &norm_##build, \
+        &gathered_##build, &planes_##build, &attention_##build
 
 #define DEFINE_ISA(isa) \
     extern const byte_loops bytes_u8_##isa; \

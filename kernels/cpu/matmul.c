@@ -6,7 +6,6 @@
 #include "kernels/cpu/walk.h"
 
 enum {
-    MULTIPLY_ADDS_PER_WORK = 4,
     FEW_LINES = 3, /* up to this many rows or columns, each is multiplied as a vector */
     VECTOR_BLOCK = 64,
     BALANCED_STEP_WORK = 1 << 20, /* steps this long are worth a wait for all threads after each */
@@ -92,11 +91,6 @@ static void multiply_slivers(void *shared, int64_t first, int64_t end, int worke
             finish(step->job, (char *)args->c + row * args->c_stride * dtype_size(step->job->dtype),
                    end_row - row, args->b.cols);
     }
-}
-
-/* Even pieces, so that the last is not a scrap that costs more to set up than to multiply. */
-static int64_t even_piece(int64_t size, int64_t largest) {
-    return size <= largest ? size : ceil_div(size, ceil_div(size, largest));
 }
 
 static void multiply_block(const matmul_job *job, const gemm_args *block, int worker) {

@@ -4,7 +4,7 @@
 
 neap_status cpu_step_kernel(kernel_call *call) {
     const update_rule rule = step_rule(call);
-    const int states = (int)rule;
+    const int states = update_states(rule);
     const neap_layout *rate = call->inputs[STEP_INPUT_RATE];
     uint64_t *step = call->inputs[STEP_INPUT_COUNTER]->data;
     const step_terms terms = step_terms_of(

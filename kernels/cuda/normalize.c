@@ -37,7 +37,7 @@ void cuda_cross_entropy_grad_kernel(cuda_job *job) {
 void cuda_layer_norm_kernel(cuda_job *job) {
     const neap_layout *const *inputs = job->call->inputs;
     const neap_dtype dtype = dtype_widened(inputs[0]->dtype);
-    normalize_args args = {.eps = job->call->attrs->eps};
+    normalize_args args = {.eps = job->call->attrs->norm.eps};
     args.weight = inputs[1] ? cuda_dense(job, inputs[1], dtype).data : NULL;
     args.bias = inputs[2] ? cuda_dense(job, inputs[2], dtype).data : NULL;
     normalize(job, "layer_norm", inputs[0]->rank - 1, &args);

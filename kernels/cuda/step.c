@@ -8,7 +8,8 @@ typedef struct batch {
 } batch;
 
 static program step_program(const kernel_call *call, neap_dtype dtype) {
-    static const char *const rules[] = {"UPDATE_SGD", "UPDATE_MOMENTUM", "UPDATE_ADAM"};
+#define RULE_NAME(ID, name, states) "UPDATE_" #ID,
+    static const char *const rules[] = {UPDATE_RULES(RULE_NAME)};
     return (program){"step", rules[step_rule(call)], .dtypes = {dtype}};
 }
 
@@ -29,8 +30,8 @@ static bool can_join(const batch *open, const neap_layout *param) {
 }
 
 static void update_parameter(cuda_job *job, batch *open, int parameter) {
-    const int lists = 2 + (int)step_rule(job->call);
-    const neap_layout *tensors[DEVICE_OPERANDS] = {step_tensor(job->call, 0, parameter)}, *param = tensors[0];
+    const int lists = 2 + update_states(step_rule(job->call));
+    const neap_layout *tensors[STEP_LISTS] = {step_tensor(job->call, 0, parameter)}, *param = tensors[0];
     bool is_plain = true;
     for (int list = 0; list < lists; list++) {
         tensors[list] = step_tensor(job->call, list, parameter);
@@ -41,7 +42,7 @@ static void update_parameter(cuda_job *job, batch *open, int parameter) {
         launch_batch(job, open);
     open->code = step_program(job->call, param->dtype);
     if (!is_plain) {
-        const grid g = grid_over(tensors, lists);
+        const grid g = grid_over(tensors, (int)min_i64(lists, DEVICE_OPERANDS));
         step_strided_args args = {.terms = open->args.terms, .grid = grid_for_device(&g)};
         for (int list = 0; list < lists; list++)
             args.tensors[list] = array_of(tensors[list]);

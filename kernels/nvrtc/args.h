@@ -294,19 +294,19 @@ typedef struct step_start_args {
     step_terms *terms;
 } step_start_args;
 
-enum { STEP_BATCH = 64 };
+enum { STEP_BATCH = 64, STEP_LISTS = 2 + MOST_STATES };
 
 typedef struct step_batch_args {
     const step_terms *terms;
     int count;
     int64_t first_blocks[STEP_BATCH], lengths[STEP_BATCH];
-    void *tensors[STEP_BATCH][DEVICE_OPERANDS]; /* the parameter, its gradient, its state */
+    void *tensors[STEP_BATCH][STEP_LISTS]; /* the parameter, its gradient, its state */
 } step_batch_args;
 
 typedef struct step_strided_args {
     const step_terms *terms;
     device_grid grid;
-    device_array tensors[DEVICE_OPERANDS];
+    device_array tensors[STEP_LISTS]; /* a fifth has the strides of the third */
 } step_strided_args;
 
 #endif

@@ -2,7 +2,8 @@
 #include "kernels/nvrtc/value.cuh"
 #include "kernels/updates.h"
 
-constexpr int STATES = VARIANT;
+#define STATES_IF(ID, name, states) VARIANT == UPDATE_##ID ? (states):
+constexpr int STATES = UPDATE_RULES(STATES_IF) 0;
 
 KERNEL(start_step, step_start_args) {
     if (thread_number() == 0)
@@ -23,7 +24,7 @@ KERNEL(step_batch, step_batch_args) {
         const int64_t i = item_number(blockIdx.x - a.first_blocks[owner], k);
         if (i >= a.lengths[owner])
             return;
-        value state[2];
+        value state[MOST_STATES];
         for (int s = 0; s < STATES; s++)
             state[s] = ((value *)tensors[2 + s])[i];
         const value grad = convert<value>(((const element *)tensors[1])[i]);
@@ -37,12 +38,12 @@ KERNEL(step_strided, step_strided_args) {
     if (thread_number() >= a.grid.cells)
         return;
     const offsets at = locate(a.grid, thread_number());
-    value x[DEVICE_OPERANDS];
+    value x[STEP_LISTS];
 #pragma unroll
     for (int k = 0; k < 2 + STATES; k++)
-        x[k] = load<value>(a.tensors[k], at.of[k]);
+        x[k] = load<value>(a.tensors[k], at.of[k < DEVICE_OPERANDS ? k : 2]);
     store(a.tensors[0], at.of[0], updated(VARIANT, a.terms, x[0], x[1], x + 2));
 #pragma unroll
     for (int k = 2; k < 2 + STATES; k++)
-        store(a.tensors[k], at.of[k], x[k]);
+        store(a.tensors[k], at.of[k < DEVICE_OPERANDS ? k : 2], x[k]);
 }

@@ -18,6 +18,10 @@ neap_status fault_describe(const kernel_fault *fault) {
         return invalid("entry %" PRId64 " has the index %" PRId64
                        " in dimension %d, which is outside 1..%" PRId64 "%s",
                        position, fault->value, fault->dim + 1, fault->limit, fault->value == 0 ? hint : "");
+    case FAULT_OFFSET:
+        return invalid("offset %" PRId64 " at position %" PRId64
+                       " is out of order: offsets start at 1, never fall, and go up to %" PRId64,
+                       fault->value, position, fault->limit);
     case FAULT_ZERO_DIVISOR:
         return invalid("integer division by zero: the divisor is 0 at position %" PRId64, position);
     case FAULT_WEIGHT:

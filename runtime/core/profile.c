@@ -1,6 +1,7 @@
 /* Profiles: an event for each kernel that a context runs. */
 #include "runtime/core/profile.h"
 
+#include "kernels/calls.h"
 #include "runtime/core/context.h"
 #include "runtime/core/device.h"
 #include "runtime/core/error.h"
@@ -35,8 +36,9 @@ double kernel_operations(const kernel_call *call) {
     if (!call)
         return 0;
     double elements = call->output_count > 0 ? (double)call->outputs[0]->numel : 0;
-    if (call->id == KERNEL_MATMUL || call->id == KERNEL_LINEAR)
-        elements *= 2 * (double)call->inputs[0]->shape[call->inputs[0]->rank - 1];
+    const double products = elements > 0 ? multiply_adds(call->id, call->inputs, call->outputs[0]) : 0;
+    if (products > 0)
+        elements = 2 * products;
     else if (call->id == KERNEL_FUSED)
         elements *= call->attrs->fused->step_count;
     else if (call->id >= KERNEL_SUM && call->id <= KERNEL_ROW_CROSS_ENTROPY)

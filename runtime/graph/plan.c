@@ -1,6 +1,7 @@
 /* Turns a key into nodes, and runs the passes over them. */
 #include "runtime/graph/plan.h"
 
+#include "kernels/calls.h"
 #include "kernels/grid.h"
 #include "runtime/core/heap.h"
 #include "runtime/core/pool.h"
@@ -189,12 +190,13 @@ static void estimate_length(plan *p) {
     double work = 0;
     for (int i = 0; i < p->node_count; i++) {
         const node *n = p->nodes[i];
-        const neap_layout *first = &n->operands[0].layout;
-        const bool multiplies = n->id == KERNEL_MATMUL || n->id == KERNEL_LINEAR;
+        const neap_layout *operands[] = {&n->operands[0].layout, &n->operands[n->input_count > 1].layout};
+        const double products =
+            n->output_count > 0 ? multiply_adds(n->id, operands, &output_of(n, 0)->layout) : 0;
+        work += n->device == NEAP_CPU ? products / 4 : 0;
         FOR_OPERANDS (o, n)
             if (n->device == NEAP_CPU && o->written)
-                work +=
-                    (double)o->layout.numel * (multiplies ? (double)first->shape[first->rank - 1] / 4 : 1);
+                work += (double)o->layout.numel;
     }
     p->is_long = work >= WAKING_WORK;
 }

@@ -28,13 +28,16 @@ static neap_status softmax_infer(const op_call *call, op_plan *plan) {
     return infer_like_input(call, plan);
 }
 
-static neap_tensor *line_sums(builder *b, const grad_call *call, neap_tensor *x) {
-    return reduced(b, &sum_op, x, 1U << call->attrs->along.dim, true);
+static neap_tensor *line_sums(builder *b, int dim, neap_tensor *x) {
+    return reduced(b, &sum_op, x, 1U << dim, true);
+}
+
+neap_tensor *softmax_gradient(builder *b, neap_tensor *result, neap_tensor *grad, int dim) {
+    return times(b, result, minus(b, grad, line_sums(b, dim, times(b, grad, result))));
 }
 
 static neap_tensor *softmax_backward(builder *b, grad_call *call, int input UNUSED) {
-    neap_tensor *y = saved_output(call), *grad = widened(b, call->grad);
-    return times(b, y, minus(b, grad, line_sums(b, call, times(b, grad, y))));
+    return softmax_gradient(b, saved_output(call), widened(b, call->grad), call->attrs->along.dim);
 }
 
 const neap_op softmax_op = {.name = "softmax",
@@ -47,7 +50,8 @@ const neap_op softmax_op = {.name = "softmax",
 static neap_tensor *log_softmax_backward(builder *b, grad_call *call, int input UNUSED) {
     neap_tensor *grad = widened(b, call->grad);
     return minus(b, grad,
-                 times(b, unary(b, &exp_op, widened(b, saved_output(call))), line_sums(b, call, grad)));
+                 times(b, unary(b, &exp_op, widened(b, saved_output(call))),
+                       line_sums(b, call->attrs->along.dim, grad)));
 }
 
 const neap_op log_softmax_op = {.name = "log_softmax",

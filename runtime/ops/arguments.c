@@ -147,6 +147,7 @@ static neap_status bind_absent(binding *bound, const op_param *param, void *fiel
         return invalid("'%s' is missing", param->name);
     switch (param->kind) {
     case NEAP_PARAM_TENSOR:
+    case NEAP_PARAM_INDEX:
     case NEAP_PARAM_OPERAND: return bind_input(bound, NULL);
     case NEAP_PARAM_DIM: *(int *)field = NO_DIM; break;
     case NEAP_PARAM_DIMS: *(unsigned *)field = ALL_DIMS; break;

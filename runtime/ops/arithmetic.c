@@ -107,3 +107,15 @@ const neap_op pow_op = {.name = "pow",
                         .kernel = KERNEL_POW,
                         .backward = pow_backward,
                         .saves = {SAVE_FIRST | SAVE_SECOND, SAVE_FIRST | SAVE_SECOND | SAVE_OUTPUT}};
+
+static neap_tensor *multiply_add_backward(builder *b, grad_call *call, int input) {
+    return input == 2 ? call->grad : times(b, call->grad, saved_input(call, 1 - input));
+}
+
+const neap_op multiply_add_op = {.name = "multiply_add",
+                                 .params = PARAMS(OPERAND_PARAM("a"), OPERAND_PARAM("b"), OPERAND_PARAM("c")),
+                                 .infer = infer_float,
+                                 .kernel = KERNEL_MULTIPLY_ADD,
+                                 .backward = multiply_add_backward,
+                                 .saves = {SAVE_SECOND, SAVE_FIRST},
+                                 .group = GROUP_INTERNAL};

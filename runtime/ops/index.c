@@ -19,6 +19,9 @@ static neap_tensor *scattered(builder *b, const grad_call *call, neap_tensor *in
 }
 
 static neap_tensor *index_select_backward(builder *b, grad_call *call, int input UNUSED) {
+    if (call->attrs->along.dim == 0 && call->inputs[1].layout.rank == 1)
+        return emit(b, &segment_sum_op, (neap_tensor *[]){call->grad, saved_input(call, 1)}, 2,
+                    &(op_attrs){.along.count = call->inputs[0].layout.shape[0]});
     const neap_layout *out = &call->outputs[0].layout;
     neap_layout line = *out;
     for (int d = 0; d < line.rank; d++)

@@ -54,3 +54,44 @@ const neap_op mse_loss_op = {.name = "mse_loss",
                              .params = PARAMS(TENSOR_PARAM("x"), OPERAND_PARAM("y")),
                              .compose = mse_loss_compose,
                              .group = GROUP_NN};
+
+/* Halves are widened for the arithmetic, and the loss gets the dtype that the operands promote to. */
+static neap_tensor *mean_loss(builder *b, const op_call *call, neap_tensor *losses) {
+    return cast(b, reduced(b, &mean_op, losses, ALL_DIMS, false), promote_inputs(call, 0));
+}
+
+/* Written with the clamped difference, so that both derivatives are right at 0 too. */
+static neap_tensor *huber_loss_compose(builder *b, const op_call *call) {
+    const double delta = call->attrs->amount;
+    if (!(delta > 0))
+        return builder_fail(b, "'delta' must be above 0, got %g", delta);
+    builder_check(b, require_float(input_layout(call, 0), "'x'"));
+    neap_tensor *difference = minus(b, widened(b, call->inputs[0]), call->inputs[1]);
+    neap_tensor *near =
+        emit(b, &between_op, (neap_tensor *[]){difference, number(b, -delta), number(b, delta)}, 3, NULL);
+    return mean_loss(b, call, times(b, near, minus(b, difference, scaled(b, near, 0.5))));
+}
+
+const neap_op huber_loss_op = {
+    .name = "huber_loss",
+    .params = PARAMS(TENSOR_PARAM("x"), OPERAND_PARAM("y"), PARAM("delta", REAL, amount, DEFAULT_REAL(1))),
+    .compose = huber_loss_compose,
+    .group = GROUP_NN};
+
+/* With -log(sigmoid(x)) as softplus(-x), each label's term is exact however far out x is. */
+static neap_tensor *binary_cross_entropy_compose(builder *b, const op_call *call) {
+    const neap_layout *logits = input_layout(call, 0), *targets = input_layout(call, 1);
+    if (!same_shape(logits, targets))
+        return builder_fail(b, "the logits have shape %s, but the targets %s", shape_text(logits).text,
+                            shape_text(targets).text);
+    builder_check(b, require_float(logits, "the logits"));
+    neap_tensor *x = widened(b, call->inputs[0]),
+                *y = cast(b, call->inputs[1], dtype_widened(promote_inputs(call, 0)));
+    neap_tensor *if_one = unary(b, &softplus_op, unary(b, &neg_op, x)), *if_zero = unary(b, &softplus_op, x);
+    return mean_loss(b, call, plus(b, times(b, y, if_one), times(b, minus(b, number(b, 1), y), if_zero)));
+}
+
+const neap_op binary_cross_entropy_with_logits_op = {.name = "binary_cross_entropy_with_logits",
+                                                     .params = PARAMS(TENSOR_PARAM("x"), TENSOR_PARAM("y")),
+                                                     .compose = binary_cross_entropy_compose,
+                                                     .group = GROUP_NN};

@@ -71,13 +71,7 @@ static neap_status linear_infer(const op_call *call, op_plan *plan) {
     if (weight->rank != 2 || weight->shape[1] != x->shape[x->rank - 1])
         return invalid("an input of shape %s needs a weight of shape {outputs, %" PRId64 "}, got %s",
                        shape_text(x).text, x->shape[x->rank - 1], shape_text(weight).text);
-    if (call->inputs[2]) {
-        const neap_layout *bias = input_layout(call, 2);
-        TRY(require_same_dtype(weight, bias));
-        if (bias->rank != 1 || bias->shape[0] != weight->shape[0])
-            return invalid("a weight of shape %s needs a bias of shape {%" PRId64 "}, got %s",
-                           shape_text(weight).text, weight->shape[0], shape_text(bias).text);
-    }
+    TRY(check_bias(weight, call->inputs[2]));
     plan->outputs[0] = *x;
     plan->outputs[0].shape[x->rank - 1] = weight->shape[0];
     return NEAP_OK;
@@ -89,11 +83,11 @@ static neap_tensor *linear_backward(builder *b, grad_call *call, int input) {
     return input == 1 ? outer_sum(b, call->grad, saved_input(call, 0)) : call->grad;
 }
 
-const neap_op linear_op = {.name = "linear",
-                           .params = PARAMS(TENSOR_PARAM("x"), TENSOR_PARAM("weight"),
-                                            {.name = "bias", .kind = NEAP_PARAM_TENSOR, OPTIONAL}),
-                           .infer = linear_infer,
-                           .kernel = KERNEL_LINEAR,
-                           .backward = linear_backward,
-                           .saves = {SAVE_SECOND, SAVE_FIRST},
-                           .group = GROUP_NN};
+const neap_op linear_op = {
+    .name = "linear",
+    .params = PARAMS(TENSOR_PARAM("x"), TENSOR_PARAM("weight"), OPTIONAL_TENSOR_PARAM("bias")),
+    .infer = linear_infer,
+    .kernel = KERNEL_LINEAR,
+    .backward = linear_backward,
+    .saves = {SAVE_SECOND, SAVE_FIRST},
+    .group = GROUP_NN};

@@ -51,6 +51,16 @@ typedef struct taped_tensor {
     int64_t slot; /* of its gradient, or -1 if that is not wanted */
 } taped_tensor;
 
+enum {
+    SAVE_FIRST = 1,
+    SAVE_SECOND = 2,
+    SAVE_THIRD = 4,
+    SAVE_OUTPUT = 16,
+    SAVE_SECOND_OUTPUT = 32,
+    SAVE_EVERYTHING = 63
+};
+enum { SAVEABLE_INPUTS = 4, SAVEABLE_OUTPUTS = 2 };
+
 typedef struct grad_call {
     const neap_op *op;
     const op_attrs *attrs;
@@ -60,10 +70,8 @@ typedef struct grad_call {
     int inputs_passed;
     int64_t offset;
     neap_tensor *shared;
+    neap_tensor *grads[SAVEABLE_INPUTS]; /* of a rule that finds them all at once */
 } grad_call;
-
-enum { SAVE_FIRST = 1, SAVE_SECOND = 2, SAVE_THIRD = 4, SAVE_OUTPUT = 8, SAVE_SECOND_OUTPUT = 16 };
-enum { SAVEABLE_INPUTS = 3, SAVEABLE_OUTPUTS = 2 };
 
 typedef enum op_group { GROUP_TENSOR, GROUP_NN, GROUP_OPTIM, GROUP_INTERNAL } op_group;
 

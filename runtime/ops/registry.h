@@ -20,8 +20,10 @@
     X(sparse_fill_empty_rows) X(sparse_fill_empty_rows_grad) X(sparse_to_dense) X(segment_sum) \
     X(index_select) X(gather) X(scatter_add) X(masked_select) X(nonzero) X(find_nonzero) X(one_hot) \
     X(sort) X(topk) \
-    X(linear) X(layer_norm) X(cross_entropy) X(row_cross_entropy) X(mse_loss) \
-    X(sgd_step) X(adam_step)
+    X(linear) X(conv2d) X(max_pool2d) X(avg_pool2d) X(layer_norm) X(rms_norm) X(batch_norm) \
+    X(embedding) X(embedding_bag) X(dropout) X(attention) \
+    X(cross_entropy) X(row_cross_entropy) X(mse_loss) X(huber_loss) X(binary_cross_entropy_with_logits) \
+    X(sgd_step) X(adam_step) X(rmsprop_step)
 // clang-format on
 
 #define DECLARE_OP(name) extern const neap_op name##_op;

@@ -133,3 +133,17 @@ neap_status require_rank(const neap_layout *layout, int least) {
 neap_tensor *pass_gradient(builder *b UNUSED, grad_call *call, int input UNUSED) {
     return call->grad;
 }
+
+neap_status check_bias(const neap_layout *weight, const neap_tensor *bias) {
+    if (!bias)
+        return NEAP_OK;
+    TRY(require_same_dtype(weight, &bias->layout));
+    if (bias->layout.rank == 1 && bias->layout.shape[0] == weight->shape[0])
+        return NEAP_OK;
+    return invalid("a weight of shape %s needs a bias of shape {%" PRId64 "}, got %s",
+                   shape_text(weight).text, weight->shape[0], shape_text(&bias->layout).text);
+}
+
+neap_tensor *channel_sums(builder *b, neap_tensor *x) {
+    return reduced(b, &sum_op, x, ALL_DIMS & ~2U, false);
+}

@@ -6,6 +6,7 @@
 
 // clang-format off
 #define TENSOR_PARAM(label) {.name = (label), .kind = NEAP_PARAM_TENSOR}
+#define OPTIONAL_TENSOR_PARAM(label) {.name = (label), .kind = NEAP_PARAM_TENSOR, .optional = true}
 #define OPERAND_PARAM(label) {.name = (label), .kind = NEAP_PARAM_OPERAND}
 #define INDEX_PARAM(label) {.name = (label), .kind = NEAP_PARAM_INDEX}
 #define TENSORS_PARAM(label) {.name = (label), .kind = NEAP_PARAM_TENSORS}
@@ -37,6 +38,14 @@ void plan_made(const op_call *call, neap_dtype fallback, op_plan *plan);
 neap_status require_float(const neap_layout *layout, const char *what);
 neap_status require_same_dtype(const neap_layout *a, const neap_layout *b);
 neap_status require_rank(const neap_layout *layout, int least);
+
+/* A bias, which may be NULL, has an element for each row of the weight. */
+neap_status check_bias(const neap_layout *weight, const neap_tensor *bias);
+
+/* The sums over every dimension but the second. */
+neap_tensor *channel_sums(builder *b, neap_tensor *x);
+/* The gradient of a softmax's input, from its result. */
+neap_tensor *softmax_gradient(builder *b, neap_tensor *result, neap_tensor *grad, int dim);
 
 /* For an op whose gradient is the output's own. */
 neap_tensor *pass_gradient(builder *b, grad_call *call, int input);

@@ -1,8 +1,11 @@
 /* The optimizers' updates. Each is one op over all parameters, so a step happens whole or not at all. */
+#include "kernels/updates.h"
 #include "runtime/ops/rules.h"
 
 /* Parameters, gradients, and each kind of state. */
 static int list_count(const op_call *call) {
+    if (call->op == &rmsprop_step_op)
+        return 2 + update_states(rmsprop_rule(&call->attrs->rmsprop));
     return call->op == &adam_step_op ? 4 : 2 + (call->attrs->sgd.momentum != 0);
 }
 
@@ -27,6 +30,8 @@ static neap_status check_lists(const op_call *call) {
         const neap_layout *param = input_layout(call, STEP_INPUT_LISTS + place);
         const char *what = i < length ? "a parameter" : i < 2 * length ? "a gradient" : "a state";
         TRY(require_float(own, what));
+        if (call->op == &rmsprop_step_op && i >= 2 * length && !own->contiguous)
+            return invalid("the state of parameter %d must be contiguous", place + 1);
         if (!same_shape(own, param))
             return invalid("parameter %d has shape %s, but %s of shape %s", place + 1, shape_text(param).text,
                            what, shape_text(own).text);
@@ -74,3 +79,18 @@ const neap_op adam_step_op = {.name = "adam_step",
                               .writes = step_writes,
                               .effect = NEAP_WRITES,
                               .group = GROUP_OPTIM};
+
+/* `velocities` is empty when the momentum is 0, and `grad_averages` unless it is centered. */
+const neap_op rmsprop_step_op = {.name = "rmsprop_step",
+                                 .params = PARAMS(STEP_PARAMS, TENSORS_PARAM("square_averages"),
+                                                  TENSORS_PARAM("velocities"), TENSORS_PARAM("grad_averages"),
+                                                  PARAM("alpha", REAL, rmsprop.alpha, DEFAULT_REAL(0.99)),
+                                                  PARAM("eps", REAL, rmsprop.eps, DEFAULT_REAL(1e-8)),
+                                                  PARAM("weight_decay", REAL, rmsprop.weight_decay, OPTIONAL),
+                                                  PARAM("momentum", REAL, rmsprop.momentum, OPTIONAL),
+                                                  PARAM("centered", FLAG, rmsprop.centered, OPTIONAL)),
+                                 .infer = step_infer,
+                                 .kernel = KERNEL_RMSPROP_STEP,
+                                 .writes = step_writes,
+                                 .effect = NEAP_WRITES,
+                                 .group = GROUP_OPTIM};

@@ -135,6 +135,35 @@ function H.reader(t)
   end
 end
 
+-- Checks the result of `call` and its gradients against those of `reference`, which gets the inputs as float64 on
+-- the CPU. Errors are relative to the largest element, since each is a sum of many terms. Compiling changes no bit.
+function H.same_layer(inputs, call, reference, context)
+  local exact, weights = {}, nil
+  for i, t in ipairs(inputs) do
+    exact[i] = t:to("cpu"):cast "float64" + 0
+  end
+  local function results(fn, args)
+    local grads, _, result = neap.grad(args, function()
+      local y = fn(unpack(args))
+      weights = weights or neap.randn(y:shape()):cast(y:dtype())
+      return (y * weights:to(y:device())):sum(), y
+    end)
+    return { result, unpack(grads) }
+  end
+  local got, compiled = results(call, inputs), neap.compile(results)(call, inputs)
+  for i, want in ipairs(results(reference, exact)) do
+    local what = ("%s, result %d"):format(context, i)
+    assert.same({ want:shape(), inputs[math.max(i - 1, 1)]:dtype() }, { got[i]:shape(), got[i]:dtype() }, what)
+    local largest = want:numel() > 0 and want:abs():max():item() or 0
+    local atol = 4 * H.TOLERANCE[inputs[1]:dtype()] * (1 + largest)
+    assert.is_true(neap.allclose(got[i]:to("cpu"):cast "float64", want, { rtol = 0, atol = atol }), what)
+    assert.is_true(neap.equal(got[i], compiled[i]), what .. ", compiled")
+  end
+end
+
+-- How many random cases to try: the emulator is far slower than the CPU.
+function H.rounds(count) return H.DEVICE == "cpu" and count or math.ceil(count / 8) end
+
 function H.quote(text) return "'" .. text:gsub("'", [['\'']]) .. "'" end
 
 -- Returns what a command printed on both streams, and its exit code.

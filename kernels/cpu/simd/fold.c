@@ -165,8 +165,9 @@ static void scatter_add(void *target, int64_t to_step, int64_t to_stride, const 
 }
 
 /* The rows that belong here are listed first, since a branch for each would be mispredicted. */
-static void add_segments(const panel *from, const int64_t *ids, int64_t first, int64_t end, void *target) {
-    enum { BATCH = 256, AHEAD = 8 };
+static void add_segments(const panel *from, const int64_t *picks, const int64_t *ids, int64_t first,
+                         int64_t end, void *target) {
+    enum { BATCH = 256, AHEAD = 8, FETCHED = 512 / ELEM_BYTES };
     const elem *rows = from->data;
     const int64_t width = from->cols;
     elem *to = target;
@@ -178,8 +179,11 @@ static void add_segments(const panel *from, const int64_t *ids, int64_t first, i
         }
         for (int64_t i = 0; i < count; i++) {
             elem *sums = to + (ids[own[i]] - 1) * width;
-            const elem *row = rows + own[i] * from->row_stride;
-            __builtin_prefetch(to + (ids[own[min_i64(i + AHEAD, count - 1)]] - 1) * width, 1);
+            const elem *row = rows + (picks ? picks[own[i]] - 1 : own[i]) * from->row_stride;
+            const int64_t later = own[min_i64(i + AHEAD, count - 1)];
+            __builtin_prefetch(to + (ids[later] - 1) * width, 1);
+            for (int64_t c = 0; picks && c < min_i64(width, FETCHED); c += 64 / ELEM_BYTES)
+                __builtin_prefetch(rows + (picks[later] - 1) * from->row_stride + c);
             if (width < LANES)
                 for (int64_t c = 0; c < width; c++)
                     sums[c] += row[c];

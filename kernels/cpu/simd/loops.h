@@ -8,6 +8,7 @@
 #include "kernels/grid.h"
 #include "kernels/kernel.h"
 #include "kernels/philox.h"
+#include "kernels/updates.h"
 
 enum { WIDEST_VECTOR = 64, MAP_MAX_OPERANDS = GRID_MAX_OPERANDS };
 
@@ -71,8 +72,9 @@ typedef struct fold_loops {
     /* to[i * to_step + (index[i * index_step] - 1) * to_stride] += from[i * from_step] */
     void (*scatter_add)(void *to, int64_t to_step, int64_t to_stride, const int64_t *index,
                         int64_t index_step, const void *from, int64_t from_step, int64_t count);
-    /* Adds row i to row ids[i] - 1 of `to`, if that is one of first..end-1. */
-    void (*add_segments)(const panel *from, const int64_t *ids, int64_t first, int64_t end, void *to);
+    /* Adds row i, or row picks[i] - 1, to row ids[i] - 1 of `to`, if that is one of first..end-1. */
+    void (*add_segments)(const panel *from, const int64_t *picks, const int64_t *ids, int64_t first,
+                         int64_t end, void *to);
 } fold_loops;
 
 /* c = a b + bias, where c has contiguous rows and bias, which may be NULL, has one element a column. */
@@ -126,16 +128,93 @@ typedef struct normalize_loops {
     /* These write a matrix with the same strides. */
     void (*softmax_rows)(const panel *from, bool logarithm, void *to);
     void (*softmax_columns)(const panel *from, bool logarithm, void *to);
-    void (*layer_norm)(const panel *from, const void *weight, const void *bias, double eps, void *to);
     /* One loss a row. */
     void (*cross_entropy)(const panel *logits, const int64_t *labels, void *to);
     /* From the gradient of each loss. A label outside its row matches no class. */
     void (*cross_entropy_grad)(const panel *logits, const int64_t *labels, const void *grads, void *to);
 } normalize_loops;
 
+/* `grad` and `result` have the strides of x. For rows, the weight, the bias and their gradients have an
+ * element for each column, and the gradients are added to. A channel is all of x, and has one of each. */
+typedef struct norm_args {
+    panel x;
+    const void *weight, *bias; /* either may be NULL */
+    const void *grad;
+    void *result, *weight_grad, *bias_grad;
+    void *mean, *variance; /* of a channel */
+    double eps;
+    bool centers;
+} norm_args;
+
+typedef struct norm_loops {
+    void (*rows)(const norm_args *args);
+    void (*rows_backward)(const norm_args *args);
+    void (*channel)(const norm_args *args);
+    void (*channel_backward)(const norm_args *args);
+} norm_loops;
+
+typedef struct offset_table {
+    const int64_t *offsets;
+    int64_t count;
+} offset_table;
+
+/* c = a b + bias, where element (i, k) of a is at rows.offsets[i] + depth.offsets[k]. The rows of b, c and
+ * the bias run on to a whole number of vectors. */
+typedef struct gathered_product {
+    const void *a;
+    offset_table rows, depth;
+    const void *b;
+    int64_t b_stride;
+    void *c;
+    int64_t c_stride, cols;
+    const void *bias;
+    bool resumes; /* c holds the sum so far, which takes the place of the bias */
+} gathered_product;
+
+typedef struct gathered_loops {
+    int64_t block_cols; /* the columns of c that stay in registers */
+    void (*multiply)(const gathered_product *product);
+} gathered_loops;
+
+/* Every pixel and every tap is an aligned vector, with a lane for each plane. */
+typedef struct plane_loops {
+    int64_t lanes;
+    void (*convolve)(const window_attrs *window, const void *x, const void *weights, const void *bias,
+                     void *to);
+    void (*add_weight_grad)(const window_attrs *window, const void *x, const void *grad, void *to);
+    /* As KERNEL_MAX_POOL and its gradient do. The second adds to what is there. */
+    void (*pick)(const window_attrs *window, const void *x, const void *values, void *to);
+    void (*spread)(const window_attrs *window, const void *x, const void *values, void *to);
+} plane_loops;
+
+enum { QUERY_BLOCK = 32, KEY_BLOCK = 128 };
+
+/* Keys or values, in the arithmetic type, with the offsets of a block's rows and of every column. */
+typedef struct keyed_matrix {
+    tile all;
+    const int64_t *row_offsets, *col_offsets;
+} keyed_matrix;
+
+typedef struct attention_head {
+    attention_attrs attrs;
+    tile q, mask; /* the mask's data may be NULL */
+    keyed_matrix k, v;
+    tile output, grad;                           /* for the gradient */
+    char *results[3];                            /* contiguous: the output, or the gradients of q, k and v */
+    char *terms;                                 /* of the softmax */
+    const int64_t *strip_offsets, *lane_offsets; /* the multiples of QUERY_BLOCK, and of 1 */
+} attention_head;
+
+typedef struct attention_loops {
+    int64_t (*workspace_bytes)(const attention_head *head, bool is_backward);
+    /* The block of queries that starts at `query`. */
+    void (*attend)(const attention_head *head, int64_t query, char *workspace);
+    void (*attend_backward)(const attention_head *head, char *workspace);
+} attention_loops;
+
 /* Inputs: parameter, gradient, state. Outputs: parameter, state. The constants are step_terms. */
 typedef struct step_loops {
-    map_loop by_rule[3];
+    map_loop by_rule[UPDATE_RULE_COUNT];
 } step_loops;
 
 typedef struct random_loops {
@@ -154,6 +233,10 @@ typedef struct simd_loops {
     const normalize_loops *normalize;
     const step_loops *step;
     const random_loops *random;
+    const norm_loops *norm;
+    const gathered_loops *gathered;
+    const plane_loops *planes;
+    const attention_loops *attention;
     const byte_loops *bytes;
 } simd_loops;
 

@@ -1,4 +1,4 @@
-/* Loops that normalize a row by its own statistics: softmax, cross entropy and layer norm.
+/* Loops that normalize a row by its own statistics: softmax and cross entropy.
  *
  * A row is read from memory once and then sits in the cache for its later passes. The busiest pass
  * prefetches the next row, so that memory and arithmetic overlap. */
@@ -113,54 +113,5 @@ static void cross_entropy_grad(const panel *logits, const int64_t *labels, const
     }
 }
 
-typedef struct moments {
-    vec mean, correction, variance;
-} moments;
-
-/* The deviations from a first estimate of the mean give the variance without cancellation, and their own
- * mean corrects that estimate. */
-INLINE moments row_moments(const elem *x, int64_t count) {
-    const vec share = v_splat(1.0 / (double)count), mean = fold_row(FOLD_SUM, x, count) * share;
-    vec drift = {0}, spread = {0};
-    for (int64_t first = 0; first < count; first += STRETCH) {
-        const int64_t end = min_i64(first + STRETCH, count);
-        vec drifts[4] = {{0}}, spreads[4] = {{0}};
-        int64_t done = first;
-        for (; done + 4 * LANES <= end; done += 4 * LANES)
-            FOR_UNROLLED (int k = 0; k < 4; k++) {
-                vec deviation = v_load(x + done + k * LANES) - mean;
-                drifts[k] += deviation;
-                spreads[k] = v_fma(deviation, deviation, spreads[k]);
-            }
-        FOR_VECTORS(end - done, {
-            vec deviation = v_load_padded(x + done + at, some, mean) - mean;
-            drifts[0] += deviation;
-            spreads[0] = v_fma(deviation, deviation, spreads[0]);
-        });
-        drift += (drifts[0] + drifts[1]) + (drifts[2] + drifts[3]);
-        spread += (spreads[0] + spreads[1]) + (spreads[2] + spreads[3]);
-    }
-    vec correction = v_total(drift) * share;
-    return (moments){mean, correction, v_greater(ZERO, v_total(spread) * share - correction * correction)};
-}
-
-static void layer_norm(const panel *from, const void *weights, const void *biases, double eps, void *to) {
-    const int64_t cols = from->cols, stride = from->row_stride;
-    const elem *weight = weights, *bias = biases;
-    for (int64_t r = 0; r < from->rows; r++) {
-        const elem *x = (const elem *)from->data + r * stride;
-        elem *y = (elem *)to + r * stride;
-        moments row = row_moments(x, cols);
-        vec scale = formula_rsqrt(row.variance + v_splat(eps));
-        FOR_VECTORS(cols, {
-            __builtin_prefetch(x + at + stride);
-            vec normal = (v_load_some(x + at, some) - row.mean - row.correction) * scale;
-            normal = v_fma(normal, weight ? v_load_some(weight + at, some) : ONE,
-                           bias ? v_load_some(bias + at, some) : ZERO);
-            v_store_some(y + at, normal, some);
-        });
-    }
-}
-
-const normalize_loops SIMD_TABLE(normalize) = {softmax_rows, softmax_columns, layer_norm, cross_entropy,
+const normalize_loops SIMD_TABLE(normalize) = {softmax_rows, softmax_columns, cross_entropy,
                                                cross_entropy_grad};

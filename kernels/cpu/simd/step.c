@@ -8,9 +8,9 @@
 INLINE void update(update_rule rule, const map_args *shared, int64_t count) {
     const map_args args = *shared;
     const step_terms terms = *(const step_terms *)args.constants;
-    const int states = (int)rule;
+    const int states = update_states(rule);
     FOR_VECTORS(count, {
-        vec state[2];
+        vec state[MOST_STATES];
         for (int s = 0; s < states; s++)
             state[s] = READ(2 + s);
         WRITE(2 + states, updated(rule, &terms, READ(0), READ(1), state));
@@ -19,16 +19,12 @@ INLINE void update(update_rule rule, const map_args *shared, int64_t count) {
     });
 }
 
-static void sgd(const map_args *args, int64_t count) {
-    update(UPDATE_SGD, args, count);
-}
+#define DEFINE_LOOP(ID, name, states) \
+    static void name(const map_args *args, int64_t count) { \
+        update(UPDATE_##ID, args, count); \
+    }
+#define LIST_LOOP(ID, name, states) name,
 
-static void momentum(const map_args *args, int64_t count) {
-    update(UPDATE_MOMENTUM, args, count);
-}
+UPDATE_RULES(DEFINE_LOOP)
 
-static void adam(const map_args *args, int64_t count) {
-    update(UPDATE_ADAM, args, count);
-}
-
-const step_loops SIMD_TABLE(step) = {{sgd, momentum, adam}};
+const step_loops SIMD_TABLE(step) = {{UPDATE_RULES(LIST_LOOP)}};

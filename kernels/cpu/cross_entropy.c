@@ -1,4 +1,4 @@
-/* The fused kernels of neural network layers, which work on rows: layer norm and cross entropy. */
+/* Cross entropy, and its gradient. */
 #include "kernels/cpu/cpu.h"
 
 typedef struct rows_job {
@@ -6,9 +6,7 @@ typedef struct rows_job {
     int64_t cols;
     const char *input;
     char *output;
-    const void *weight, *bias;
     const char *grads;
-    double eps;
     const int64_t *labels;
 } rows_job;
 
@@ -27,24 +25,6 @@ static neap_status run_on_rows(kernel_call *call, rows_job *job, int64_t element
     cpu_parallel(call, input->numel / job->cols, element_work * job->cols + 128, task, job);
     cpu_commit(call, call->outputs[0], job->output);
     return NEAP_OK;
-}
-
-static void normalize_rows(void *shared, int64_t first, int64_t end, int worker UNUSED) {
-    const rows_job *job = shared;
-    panel rows = rows_of(job, first, end);
-    cpu_loops(job->dtype)
-        ->normalize->layer_norm(&rows, job->weight, job->bias, job->eps,
-                                job->output + first * job->cols * dtype_size(job->dtype));
-}
-
-neap_status cpu_layer_norm_kernel(kernel_call *call) {
-    const neap_layout *weight = call->inputs[1], *bias = call->inputs[2];
-    rows_job job = {.dtype = dtype_widened(call->outputs[0]->dtype), .eps = call->attrs->eps};
-    job.weight = weight ? cpu_dense(call, weight, job.dtype) : NULL;
-    job.bias = bias ? cpu_dense(call, bias, job.dtype) : NULL;
-    if ((weight && !job.weight) || (bias && !job.bias))
-        return NEAP_NO_MEMORY;
-    return run_on_rows(call, &job, 2, normalize_rows);
 }
 
 static void score_rows(void *shared, int64_t first, int64_t end, int worker UNUSED) {

@@ -1,0 +1,155 @@
+/* The loops of layer, RMS and batch norm. A row or a channel is read from memory once, and then sits in the
+ * cache for its later passes. */
+#include "kernels/cpu/simd/fold.h"
+
+/* Long sums are taken in stretches, which keeps their rounding error from growing with the length. */
+enum { STRETCH = 2048 };
+
+/* Two sums, lane by lane. */
+typedef struct sums {
+    vec plain, weighted;
+} sums;
+
+/* The sums of g and of g (x - mean), where g is `grad` times `weight`, or without `grad` x - mean itself. */
+INLINE sums sum_deviations(const elem *x, int64_t count, vec mean, const elem *grad, const elem *weight) {
+#define ADD_TERMS(k, at, some) \
+    do { \
+        const vec deviation = v_load_padded(x + (at), some, mean) - mean; \
+        vec g = grad ? v_load_some(grad + (at), some) : deviation; \
+        g = weight ? g * v_load_some(weight + (at), some) : g; \
+        plain[k] += g; \
+        weighted[k] = v_fma(g, deviation, weighted[k]); \
+    } while (0)
+    sums all = {{0}, {0}};
+    for (int64_t first = 0; first < count; first += STRETCH) {
+        const int64_t end = min_i64(first + STRETCH, count);
+        vec plain[4] = {{0}}, weighted[4] = {{0}};
+        int64_t done = first;
+        for (; done + 4 * LANES <= end; done += 4 * LANES)
+            FOR_UNROLLED (int k = 0; k < 4; k++)
+                ADD_TERMS(k, done + k * LANES, LANES);
+        FOR_VECTORS(end - done, ADD_TERMS(0, done + at, some));
+        all.plain += (plain[0] + plain[1]) + (plain[2] + plain[3]);
+        all.weighted += (weighted[0] + weighted[1]) + (weighted[2] + weighted[3]);
+    }
+    return all;
+}
+
+/* The deviations from a first estimate of the mean give the variance without cancellation, and their own
+ * mean corrects that estimate. */
+typedef struct moments {
+    vec mean, correction, variance, scale;
+} moments;
+
+INLINE moments moments_of(const norm_args *args, vec mean, sums deviations, vec share) {
+    const vec correction = args->centers ? v_total(deviations.plain) * share : ZERO;
+    const vec variance = v_greater(ZERO, v_total(deviations.weighted) * share - correction * correction);
+    return (moments){mean, correction, variance, formula_rsqrt(variance + v_splat(args->eps))};
+}
+
+INLINE moments row_moments(const norm_args *args, const elem *x, vec share) {
+    const vec mean = args->centers ? fold_row(FOLD_SUM, x, args->x.cols) * share : ZERO;
+    return moments_of(args, mean, sum_deviations(x, args->x.cols, mean, NULL, NULL), share);
+}
+
+INLINE vec normal_of(vec x, const moments *own) {
+    return (x - own->mean - own->correction) * own->scale;
+}
+
+static void normalize_rows(const norm_args *shared) {
+    const norm_args args = *shared;
+    const int64_t cols = args.x.cols;
+    const elem *x = args.x.data, *weight = args.weight, *bias = args.bias;
+    elem *y = args.result;
+    const vec share = v_splat(1.0 / (double)cols);
+    for (int64_t r = 0; r < args.x.rows; r++, x += cols, y += cols) {
+        const moments row = row_moments(&args, x, share);
+        FOR_VECTORS(cols, {
+            __builtin_prefetch(x + at + cols);
+            const vec normal = normal_of(v_load_some(x + at, some), &row);
+            v_store_some(y + at,
+                         v_fma(normal, weight ? v_load_some(weight + at, some) : ONE,
+                               bias ? v_load_some(bias + at, some) : ZERO),
+                         some);
+        });
+    }
+}
+
+static void rows_backward(const norm_args *shared) {
+    const norm_args args = *shared;
+    const int64_t cols = args.x.cols;
+    const elem *x = args.x.data, *grad = args.grad, *weight = args.weight;
+    elem *y = args.result, *weight_grad = args.weight_grad, *bias_grad = args.bias_grad;
+    const vec share = v_splat(1.0 / (double)cols);
+    for (int64_t r = 0; r < args.x.rows; r++, x += cols, grad += cols, y += cols) {
+        const moments row = row_moments(&args, x, share);
+        const sums terms = weight ? sum_deviations(x, cols, row.mean, grad, weight)
+                                  : sum_deviations(x, cols, row.mean, grad, NULL);
+        const vec level = args.centers ? v_total(terms.plain) * share : ZERO;
+        const vec along = (v_total(terms.weighted) * share - level * row.correction) * row.scale;
+        FOR_VECTORS(cols, {
+            __builtin_prefetch(x + at + cols);
+            __builtin_prefetch(grad + at + cols);
+            const vec normal = normal_of(v_load_some(x + at, some), &row), g = v_load_some(grad + at, some);
+            v_store_some(weight_grad + at, v_fma(g, normal, v_load_some(weight_grad + at, some)), some);
+            v_store_some(bias_grad + at, g + v_load_some(bias_grad + at, some), some);
+            const vec weighted = weight ? g * v_load_some(weight + at, some) : g;
+            v_store_some(y + at, v_fma(-normal, along, weighted - level) * row.scale, some);
+        });
+    }
+}
+
+INLINE sums sum_channel(const panel *x, vec mean, const elem *grad) {
+    sums all = {{0}, {0}};
+    for (int64_t r = 0; r < x->rows; r++) {
+        const sums row = sum_deviations((const elem *)x->data + r * x->row_stride, x->cols, mean,
+                                        grad ? grad + r * x->row_stride : NULL, NULL);
+        all.plain += row.plain;
+        all.weighted += row.weighted;
+    }
+    return all;
+}
+
+static vec scalar_or(const void *element, elem otherwise) {
+    return v_splat(element ? *(const elem *)element : otherwise);
+}
+
+static void normalize_channel(const norm_args *shared) {
+    norm_args args = *shared;
+    args.centers = true;
+    const elem *x = args.x.data;
+    elem *y = args.result;
+    const vec share = v_splat(1.0 / (double)(args.x.rows * args.x.cols));
+    const vec mean = v_total(sum_channel(&args.x, ZERO, NULL).plain) * share;
+    const moments own = moments_of(&args, mean, sum_channel(&args.x, mean, NULL), share);
+    const vec weight = scalar_or(args.weight, 1), bias = scalar_or(args.bias, 0);
+    for (int64_t r = 0; r < args.x.rows; r++, x += args.x.row_stride, y += args.x.row_stride)
+        FOR_VECTORS(
+            args.x.cols,
+            v_store_some(y + at, v_fma(normal_of(v_load_some(x + at, some), &own), weight, bias), some));
+    *(elem *)args.mean = (own.mean + own.correction)[0];
+    *(elem *)args.variance = own.variance[0];
+}
+
+static void channel_backward(const norm_args *shared) {
+    const norm_args args = *shared;
+    const elem *x = args.x.data, *grad = args.grad;
+    elem *y = args.result;
+    const vec share = v_splat(1.0 / (double)(args.x.rows * args.x.cols)), mean = scalar_or(args.mean, 0);
+    const vec scale = formula_rsqrt(scalar_or(args.variance, 0) + v_splat(args.eps));
+    const sums terms = sum_channel(&args.x, mean, grad);
+    const vec bias_grad = v_total(terms.plain), weight_grad = v_total(terms.weighted) * scale;
+    const vec level = bias_grad * share, along = weight_grad * share * scale,
+              gain = scale * scalar_or(args.weight, 1);
+    for (int64_t r = 0; r < args.x.rows;
+         r++, x += args.x.row_stride, grad += args.x.row_stride, y += args.x.row_stride)
+        FOR_VECTORS(args.x.cols, v_store_some(y + at,
+                                              v_fma(mean - v_load_some(x + at, some), along,
+                                                    v_load_some(grad + at, some) - level) *
+                                                  gain,
+                                              some));
+    *(elem *)args.weight_grad = weight_grad[0];
+    *(elem *)args.bias_grad = bias_grad[0];
+}
+
+const norm_loops SIMD_TABLE(norm) = {normalize_rows, rows_backward, normalize_channel, channel_backward};
