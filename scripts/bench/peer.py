@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from peer_mlp import MLP_KINDS, jax_mlp, torch_mlp
+from peer_models import MODEL_KINDS, jax_model, torch_model
 from peer_systems import Work, array_system, comparable, prepare_pandas, prepare_tensorflow, prepare_unordered_map
 from workloads import SAMPLES
 
@@ -45,8 +45,8 @@ def prepare_numpy(kind: str, inputs: list[Any]) -> tuple[Work, list[Any]]:
 def prepare_jax(kind: str, inputs: list[Any]) -> tuple[Work, list[Any]]:
     import jax
 
-    if kind in MLP_KINDS:
-        return jax_mlp(kind, *inputs), []
+    if kind in MODEL_KINDS:
+        return jax_model(kind, *inputs), []
     if kind in SYSTEMS:
         work, args = array_system(jax.numpy, jax.device_put, kind, inputs)
     else:
@@ -64,8 +64,8 @@ def prepare_torch(kind: str, inputs: list[Any]) -> tuple[Work, list[Any]]:
     if kind in SYSTEMS:
         return array_system(torch, torch.tensor, kind, inputs)
     tensors = [torch.tensor(x) for x in inputs]
-    if kind in MLP_KINDS:
-        return torch_mlp(kind, lambda function: function, *tensors), []
+    if kind in MODEL_KINDS:
+        return torch_model(kind, lambda function: function, *tensors), []
     works = array_works(torch)
     works["chain"] = lambda a, b, c: torch.tanh(a * b + c) * torch.sigmoid(a)
     works["softmax"] = lambda x: torch.softmax(x, 1)
@@ -80,8 +80,8 @@ def prepare_compiled(kind: str, inputs: list[Any]) -> tuple[Work, list[Any]]:
     if not pick_vec_isa():
         sys.exit("torch.compile would emit scalar code here, which is no fair race")
     torch.compiler.reset()
-    if kind in MLP_KINDS:
-        return torch_mlp(kind, torch.compile, *(torch.tensor(x) for x in inputs)), []
+    if kind in MODEL_KINDS:
+        return torch_model(kind, torch.compile, *(torch.tensor(x) for x in inputs)), []
     work, tensors = prepare_torch(kind, inputs)
     return torch.compile(work, dynamic=False), tensors
 

@@ -1,31 +1,12 @@
 -- The runner for neap from Lua, written as a user would write it. race.py describes its commands.
 local neap = require "neap"
-local nn = neap.nn
+local models = dofile((arg[0]:gsub("[^/]*$", "models.lua", 1)))
 
----@param ... neap.Tensor  each layer's weight and bias
----@return neap.Module
-local function mlp(...)
-  local params, layers = { ... }, {}
-  for i = 1, #params, 2 do
-    local layer = nn.Linear(params[i]:size(2), #params[i])
-    layer:load_state { weight = params[i], bias = params[i + 1] }
-    layers[#layers + 1] = i > 1 and nn.ReLU() or nil
-    layers[#layers + 1] = layer
-  end
-  return nn.Sequential(layers)
-end
-
----@param model neap.Module
----@return fun(x: neap.Tensor, labels: neap.Tensor): neap.Tensor
-local function adam_step(model)
-  local params = model:parameters()
-  local opt = neap.optim.Adam(params, { lr = 1e-7 })
-  return function(x, labels)
-    local grads, loss = neap.grad(params, function()
-      return nn.cross_entropy(model(x), labels)
-    end)
-    opt:step(grads)
-    return loss
+---@param name string  of the model
+---@return fun(x: neap.Tensor, labels: neap.Tensor, ...: neap.Tensor): ...: any
+local function compiled_step(name)
+  return function(x, labels, ...)
+    return neap.compile(models.adam_step(name, { ... })), x, labels
   end
 end
 
@@ -52,13 +33,13 @@ end
 ---@type table<string, fun(...: any): ...: any>
 local ARGUMENTS = {
   adam = function(x, labels, ...)
-    return adam_step(mlp(...)), x, labels
+    return models.adam_step("mlp", { ... }), x, labels
   end,
-  compiled_adam = function(x, labels, ...)
-    return neap.compile(adam_step(mlp(...))), x, labels
-  end,
+  compiled_adam = compiled_step "mlp",
+  cnn = compiled_step "cnn",
+  transformer = compiled_step "transformer",
   inference = function(x, _, ...)
-    local plan = neap.freeze(mlp(...), x)
+    local plan = neap.freeze(models.mlp { ... }, x)
     return plan, { x }, { (plan(x)) }
   end,
   chain = function(...)
@@ -96,6 +77,8 @@ local EXPRESSIONS = {
   sum_last = "a:sum(2)",
   adam = "a(b, c)",
   compiled_adam = "a(b, c)",
+  cnn = "a(b, c)",
+  transformer = "a(b, c)",
   inference = "a:run(b, c) or c[1]",
   chain = "a(b, c, d)",
   roll = "a:roll(b, c)",

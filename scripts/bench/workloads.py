@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 ARRAY_PEERS = ("torch", "numpy", "torch.compile", "jax")
+MODEL_PEERS = ("torch", "torch.compile", "jax")
 SAMPLES = 32  # of each result
 
 Inputs = Callable[[Any], list[Any]]  # from a random generator. Positions count from 1
@@ -34,13 +35,18 @@ def matmul(rows: int, depth: int, cols: int) -> Row:
     return Row(f"matmul {rows}x{depth}x{cols}", "matmul", inputs, 1, ("torch", "numpy", "jax"), limit)
 
 
+def layers(random: Any, *shapes: tuple[int, ...]) -> list[Any]:
+    """A weight of each shape, and its bias."""
+    weights = normal(*(own for shape in shapes for own in (shape, shape[:1])))(random)
+    return [w / math.sqrt(math.prod(w.shape[1:] or w.shape)) for w in weights]
+
+
 def mlp(title: str, kind: str, target: float, peers: tuple[str, ...], batch: int, *sizes: int) -> Row:
-    """The inputs are a batch, its labels, and each layer's weight and bias."""
+    """The inputs of every model are a batch, its labels, and the weights."""
 
     def inputs(random: Any) -> list[Any]:
-        layers = [shape for before, after in zip(sizes, sizes[1:]) for shape in ((after, before), (after,))]
-        x, *params = normal((batch, sizes[0]), *layers)(random)
-        return [x, random.integers(1, sizes[-1] + 1, batch), *(p / math.sqrt(p.shape[-1]) for p in params)]
+        labels = random.integers(1, sizes[-1] + 1, batch)
+        return [*normal((batch, sizes[0]))(random), labels, *layers(random, *zip(sizes[1:], sizes))]
 
     return Row(f"{title} {'-'.join(map(str, sizes))}, batch {batch}", kind, inputs, target, peers)
 
@@ -50,11 +56,31 @@ def adam(batch: int, *sizes: int) -> Row:
 
 
 def compiled_adam(target: float, batch: int, *sizes: int) -> Row:
-    return mlp("compiled Adam step", "compiled_adam", target, ("torch", "torch.compile", "jax"), batch, *sizes)
+    return mlp("compiled Adam step", "compiled_adam", target, MODEL_PEERS, batch, *sizes)
+
+
+def cnn(batch: int, side: int, *sizes: int) -> Row:
+    def inputs(random: Any) -> list[Any]:
+        shapes = (sizes[1], sizes[0], 3, 3), (sizes[2], sizes[1], 3, 3), (10, sizes[2] * (side // 4) ** 2)
+        return [*normal((batch, sizes[0], side, side))(random), random.integers(1, 11, batch), *layers(random, *shapes)]
+
+    title = f"compiled Adam step, CNN {'-'.join(map(str, sizes))}, {side}x{side}, batch {batch}"
+    return Row(title, "cnn", inputs, 2, MODEL_PEERS)
+
+
+def transformer(batch: int, tokens: int, width: int, symbols: int = 65) -> Row:
+    def inputs(random: Any) -> list[Any]:
+        block = (width,), (3 * width, width), (width, width), (width,), (4 * width, width), (width, 4 * width)
+        ids, labels = random.integers(1, symbols + 1, (2, batch, tokens))
+        weights = layers(random, *block, *block, (width,), (symbols, width))
+        return [ids, labels.ravel(), *normal((symbols, width), (tokens, width))(random), *weights]
+
+    title = f"compiled Adam step, transformer of width {width}, {tokens} tokens, batch {batch}"
+    return Row(title, "transformer", inputs, 1.7, MODEL_PEERS)
 
 
 def inference(*sizes: int) -> Row:
-    return mlp("frozen inference", "inference", 8, ("torch", "torch.compile", "jax"), 1, *sizes)
+    return mlp("frozen inference", "inference", 8, MODEL_PEERS, 1, *sizes)
 
 
 def chain(count: int, target: float) -> Row:
@@ -159,6 +185,10 @@ ROWS = [
     compiled_adam(2, 50, 700, 300, 13),
     compiled_adam(3, 32, 32, 64, 64, 4),
     compiled_adam(3, 27, 29, 70, 50, 5),
+    cnn(64, 28, 1, 32, 64),
+    cnn(50, 36, 3, 24, 56),
+    transformer(16, 64, 128),
+    transformer(11, 90, 160),
     inference(32, 64, 64, 4),
     inference(29, 70, 50, 5),
 ]

@@ -4,7 +4,7 @@
 
 #include "neap.h"
 
-enum { MAX_INPUTS = 8 };
+enum { MAX_INPUTS = 32 };
 
 /* Stores its results, of which there are at most NEAP_MAX_RESULTS. */
 typedef void (*work)(neap_tensor **results);
@@ -13,7 +13,7 @@ typedef void (*work)(neap_tensor **results);
 work prepare_work(neap_context *context, const char *kind, neap_tensor **inputs, int count);
 
 void must(neap_status status);
-/* The same for the MLP and the chain. NULL for another kind. */
+/* The same for the models and the chain. NULL for another kind. */
 work prepare_graph_work(neap_context *context, const char *kind, neap_tensor **inputs, int count);
 
 neap_tensor *call_op(neap_context *own, const char *name, const neap_value *values, int count);
