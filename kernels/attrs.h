@@ -113,10 +113,10 @@ typedef union op_attrs {
     neap_device device;
     int64_t diagonal;
     rmsprop_attrs rmsprop;
-    window_options window_options;
+    struct window_options window_options;
     window_attrs window;
     norm_attrs norm;
-    attention_options attention_options;
+    struct attention_options attention_options;
     attention_attrs attention;
     double amount;
     int choice;

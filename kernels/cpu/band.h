@@ -60,6 +60,14 @@ static inline neap_layout box_within(const neap_layout *images, const image_box 
     return box_layout(layout_at(images, offset), images->dtype, box, strides[1], strides[2], strides[3]);
 }
 
+/* A box of whole rows of contiguous images, as a matrix with a row for each plane. Its data is NULL
+ * otherwise. */
+static inline tile box_as_matrix(const neap_layout *box) {
+    const bool is_matrix = box->strides[2] == 1 && box->strides[1] == box->shape[2] && box->numel > 0;
+    return (tile){is_matrix ? box->data : NULL,  box->dtype,      box->shape[0],
+                  box->shape[1] * box->shape[2], box->strides[0], 1};
+}
+
 /* These move a box to and from memory that has `width` elements for each pixel, one from each plane. The rest
  * are zeroed, because leftover bits might be subnormal, which is slow. */
 static inline void load_pixels(const neap_layout *images, const image_box *box, void *to, int64_t width) {
@@ -68,13 +76,22 @@ static inline void load_pixels(const neap_layout *images, const image_box *box, 
                       pixels = box_layout(to, dtype, box, 1, box->cols * width, width);
     if (box->planes < width)
         memset(to, 0, box->rows * box->cols * width * dtype_size(dtype));
-    cpu_copy(&cpu_alone, &pixels, &from);
+    const tile turned = tile_transposed(box_as_matrix(&from));
+    if (turned.data)
+        cpu_loops(dtype)->convert->load(&turned, to, width);
+    else
+        cpu_copy(&cpu_alone, &pixels, &from);
 }
 
 static inline void store_pixels(const neap_layout *images, const image_box *box, void *from, int64_t width) {
     const neap_layout to = box_within(images, box), pixels = box_layout(from, dtype_widened(images->dtype),
                                                                         box, 1, box->cols * width, width);
-    cpu_copy(&cpu_alone, &to, &pixels);
+    const tile matrix = box_as_matrix(&to);
+    if (matrix.data && to.dtype == pixels.dtype)
+        cpu_loops(to.dtype)->convert->load(&(tile){from, to.dtype, matrix.rows, matrix.cols, 1, width},
+                                           matrix.data, matrix.row_stride);
+    else
+        cpu_copy(&cpu_alone, &to, &pixels);
 }
 
 /* Runs an attached call, if there is one, on a box that spans whole rows. */

@@ -6,7 +6,7 @@
 #include "kernels/cpu/correlation.h"
 
 enum {
-    BAND_PIXELS = 256,
+    BAND_PIXELS = 1024,
     /* The weights' gradient is cut into at least this many tasks if it can be, whatever the thread count. */
     GRADIENT_TASKS = 16,
     GRADIENT_TAPS = 512 /* in one task */
@@ -75,10 +75,12 @@ static void load_padded(const channel_job *job, const neap_layout *images, band 
     if (own.input.rows == 0 || own.input.cols == 0)
         return;
     const neap_layout from = box_within(images, &own.input);
-    const neap_layout inside =
-        box_layout(to + (own.window.y.padding * job->padded_cols + own.window.x.padding) * size, job->dtype,
-                   &own.input, job->padded_plane, job->padded_cols, 1);
-    cpu_copy(&cpu_alone, &inside, &from);
+    to += (own.window.y.padding * job->padded_cols + own.window.x.padding) * size;
+    for (int64_t plane = 0; plane < own.input.planes; plane++, to += job->padded_plane * size)
+        cpu_loops(job->dtype)
+            ->convert->load(&(tile){layout_at(&from, plane * from.strides[0]), from.dtype, own.input.rows,
+                                    own.input.cols, from.strides[1], from.strides[2]},
+                            to, job->padded_cols);
 }
 
 static int64_t block_length(const channel_job *job, int64_t block) {

@@ -2,7 +2,12 @@
  * vector, which makes any window, stride and padding as quick as any other. */
 #include "kernels/cpu/correlation.h"
 
-enum { BAND_PIXELS = 256 /* of the input */, TAP_WORK = 12 /* for all lanes */, TURNING_WORK = 24 };
+enum {
+    BAND_PIXELS = 256 /* of the input */,
+    CACHED_ELEMENTS = 2048,
+    TAP_WORK = 12 /* for all lanes */,
+    TURNING_WORK = 24
+};
 
 typedef struct plane_job {
     const plane_loops *loops;
@@ -183,6 +188,29 @@ static void spread_in_bands(void *shared, int64_t first, int64_t end, int worker
     }
 }
 
+static bool halves(const window_axis *axis) {
+    return axis->taps == 2 && axis->stride == 2 && axis->padding == 0;
+}
+
+static void halve_planes(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const plane_job *job = shared;
+    const window_axis *y = &job->window.y, *x = &job->window.x;
+    const int64_t plane = y->size * x->size, at_once = y->size % 2 ? 1 : ceil_div(CACHED_ELEMENTS, plane);
+    for (int64_t planes; first < end; first += planes) {
+        planes = min_i64(at_once, end - first);
+        const panel rows = {layout_at(&job->images, first * plane), planes * y->size, x->size, x->size};
+        char *to = layout_at(&job->results, first * job->results.strides[1]);
+        if (!job->values.data)
+            job->loops->halve(&rows, to);
+        else
+            job->loops->spread_halves(
+                &rows, layout_at(&job->values, first * job->values.strides[1]),
+                (y->size | x->size) % 2 ? memset(to, 0, planes * plane * dtype_size(job->images.dtype)) : to);
+        finish_box(job->epilogue, &job->results,
+                   &(image_box){0, first, planes, 0, job->results.shape[2], 0, job->results.shape[3]});
+    }
+}
+
 /* The planes of all images as those of one, so that images of few channels fill the lanes too. */
 static neap_layout all_planes(const neap_layout *like, const void *dense) {
     const int last = like->rank - 1;
@@ -205,6 +233,10 @@ neap_status cpu_max_pool_kernel(kernel_call *call) {
         job.values = all_planes(values, cpu_dense(call, values, values->dtype));
     if (!images.data || (values && !job.values.data) || !take_areas(call, &job))
         return NEAP_NO_MEMORY;
-    cpu_parallel(call, item_count(&job), job.work, spreads ? spread_in_bands : pick_in_bands, &job);
+    if (halves(&window->y) && halves(&window->x) && spreads == (values != NULL) &&
+        x->dtype == dtype_widened(x->dtype))
+        cpu_parallel(call, images.shape[1], 2 * images.strides[1], halve_planes, &job);
+    else
+        cpu_parallel(call, item_count(&job), job.work, spreads ? spread_in_bands : pick_in_bands, &job);
     return NEAP_OK;
 }

@@ -14,10 +14,10 @@ def transformer(params: Any, ids: Any, linear: Work, norm: Work, gelu: Work, att
     """`attend` takes and gives heads as (batch, tokens, heads, size)."""
     x = params[0][ids] + params[1]
     for i in range(2, len(params) - 4, 12):
-        heads = linear(norm(x, *params[i : i + 2]), *params[i + 2 : i + 4]).reshape(*ids.shape, 3, HEADS, -1)
-        x = x + linear(attend(heads).reshape(x.shape), *params[i + 4 : i + 6])
-        hidden = gelu(linear(norm(x, *params[i + 6 : i + 8]), *params[i + 8 : i + 10]))
-        x = x + linear(hidden, *params[i + 10 : i + 12])
+        heads = linear(norm(x, *params[i:][:2]), *params[i + 2:][:2]).reshape(*ids.shape, 3, HEADS, -1)
+        x = x + linear(attend(heads).reshape(x.shape), *params[i + 4:][:2])
+        hidden = gelu(linear(norm(x, *params[i + 6:][:2]), *params[i + 8:][:2]))
+        x = x + linear(hidden, *params[i + 10:][:2])
     logits = linear(norm(x, *params[-4:-2]), *params[-2:])
     return logits.reshape(-1, logits.shape[-1])
 

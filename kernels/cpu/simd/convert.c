@@ -155,8 +155,10 @@ INLINE void transpose_widest(const elem *from, int64_t from_stride, elem *to, in
             rows[i + distance] = _mm512_permutex2var_epi32(first, (__m512i)high, second);
         }
     }
-    FOR_UNROLLED (int i = 0; i < LANES; i++)
+    FOR_UNROLLED (int i = 0; i < LANES; i++) {
+        __builtin_prefetch(to + i * to_stride + 2 * LANES, 1);
         _mm512_storeu_si512(to + i * to_stride, rows[i]);
+    }
 }
 #else
 enum { WIDEST_SQUARE = 4 };

@@ -185,6 +185,10 @@ typedef struct plane_loops {
     /* As KERNEL_MAX_POOL and its gradient do. The second adds to what is there. */
     void (*pick)(const window_attrs *window, const void *x, const void *values, void *to);
     void (*spread)(const window_attrs *window, const void *x, const void *values, void *to);
+    /* The same for windows of 2 x 2 side by side, on rows as they lie in a plane. An odd row or column is
+     * skipped. */
+    void (*halve)(const panel *x, void *to);
+    void (*spread_halves)(const panel *x, const void *values, void *to);
 } plane_loops;
 
 enum { QUERY_BLOCK = 32, KEY_BLOCK = 128 };

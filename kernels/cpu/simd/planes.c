@@ -42,13 +42,18 @@ static void add_weight_grad(const window_attrs *shared, const void *input, const
     })
 }
 
-/* Gives the peak, and the tap that has it. The first of equals wins, or else the last NaN, as in PyTorch. */
+/* The first of equals wins, or else the last NaN, as in PyTorch. */
+INLINE mask outdoes(vec later, vec earlier) {
+    return (mask)(later > earlier) | v_isnan(later);
+}
+
+/* Gives the peak, and the tap that has it. */
 INLINE vec find_peak(const window_attrs *window, const vec *x, tap_range down, tap_range across,
                      mask *winner) {
     vec peak = -v_infinity();
     *winner = (elem_bits)(down.first * window->x.taps + across.first) - (mask){0};
     FOR_TAPS(*window, {
-        const mask wins = (mask)(x[at] > peak) | v_isnan(x[at]);
+        const mask wins = outdoes(x[at], peak);
         peak = v_blend(wins, x[at], peak);
         *winner = (mask)v_blend(wins, (vec)((elem_bits)tap - (mask){0}), (vec)*winner);
     })
@@ -85,4 +90,77 @@ static void spread(const window_attrs *window, const void *x, const void *values
     spread_in(*window, x, values, to);
 }
 
-const plane_loops SIMD_TABLE(planes) = {LANES, convolve, add_weight_grad, pick, spread};
+/* The usual pool, of squares of 2 x 2, needs no turning: a vector holds half as many squares as it has lanes.
+ */
+
+typedef struct square_peaks {
+    vec peak;          /* in both lanes of each square */
+    mask upper, lower; /* the winner's lane, in the one that has it */
+} square_peaks;
+
+/* Lane i takes lane (i >> right << left) + offset. */
+INLINE vec v_gather_lanes(vec x, int right, int left, int offset) {
+    mask order = {0};
+    FOR_UNROLLED (int i = 0; i < LANES; i++)
+        order[i] = ((i >> right << left) + offset) % LANES;
+#ifdef __clang__
+    vec moved = x;
+    FOR_UNROLLED (int i = 0; i < LANES; i++)
+        moved[i] = x[order[i]];
+    return moved;
+#else
+    return __builtin_shuffle(x, order);
+#endif
+}
+
+INLINE square_peaks find_square_peaks(vec upper, vec lower) {
+    vec rows[2] = {upper, lower};
+    mask is_right = {0}, winners[2];
+    FOR_UNROLLED (int i = 1; i < LANES; i += 2)
+        is_right[i] = -1;
+    FOR_UNROLLED (int r = 0; r < 2; r++) {
+        const vec left = v_gather_lanes(rows[r], 1, 1, 0), right = v_gather_lanes(rows[r], 1, 1, 1);
+        const mask right_wins = outdoes(right, left);
+        rows[r] = v_blend(right_wins, right, left);
+        winners[r] = ~(right_wins ^ is_right);
+    }
+    const mask lower_wins = outdoes(rows[1], rows[0]);
+    return (square_peaks){v_blend(lower_wins, rows[1], rows[0]), winners[0] & ~lower_wins,
+                          winners[1] & lower_wins};
+}
+
+enum { FETCHED_AHEAD = 2048 / ELEM_BYTES };
+
+static void halve(const panel *from, void *to) {
+    const int64_t cols = from->cols / 2 * 2, stride = from->row_stride;
+    const elem *x = from->data;
+    elem *y = to;
+    for (int64_t r = 0; r + 1 < from->rows; r += 2, x += 2 * stride, y += cols / 2)
+        FOR_VECTORS(cols, {
+            __builtin_prefetch(x + 2 * at + FETCHED_AHEAD);
+            __builtin_prefetch(x + 2 * at + FETCHED_AHEAD + LANES);
+            const vec peak =
+                find_square_peaks(v_load_some(x + at, some), v_load_some(x + stride + at, some)).peak;
+            v_store_some(y + at / 2, v_gather_lanes(peak, 0, 1, 0), some / 2);
+        });
+}
+
+static void spread_halves(const panel *from, const void *values, void *to) {
+    const int64_t cols = from->cols / 2 * 2, stride = from->row_stride;
+    const elem *x = from->data, *given = values;
+    elem *y = to;
+    for (int64_t r = 0; r + 1 < from->rows; r += 2, x += 2 * stride, y += 2 * stride, given += cols / 2)
+        FOR_VECTORS(cols, {
+            FOR_UNROLLED (int line = 0; line < 2; line++) {
+                __builtin_prefetch(x + 2 * at + FETCHED_AHEAD + line * LANES);
+                __builtin_prefetch(y + 2 * at + FETCHED_AHEAD + line * LANES, 1);
+            }
+            const square_peaks peaks =
+                find_square_peaks(v_load_some(x + at, some), v_load_some(x + stride + at, some));
+            const vec own = v_gather_lanes(v_load_some(given + at / 2, some / 2), 1, 0, 0);
+            v_store_some(y + at, v_blend(peaks.upper, own, ZERO), some);
+            v_store_some(y + stride + at, v_blend(peaks.lower, own, ZERO), some);
+        });
+}
+
+const plane_loops SIMD_TABLE(planes) = {LANES, convolve, add_weight_grad, pick, spread, halve, spread_halves};
