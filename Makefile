@@ -11,7 +11,8 @@ ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
 MAKEFLAGS += -j$(shell nproc)
 endif
 
-BUILD_PACKAGES := gcc libc6-dev binutils pkg-config libluajit-5.1-dev libsleef-dev zlib1g-dev
+BUILD_PACKAGES := gcc libc6-dev binutils pkg-config libluajit-5.1-dev libsleef-dev zlib1g-dev \
+    libjansson-dev libcsv-dev
 RUN_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
 TEST_PACKAGES := $(BUILD_PACKAGES) g++ luajit lua-busted
 LINT_PACKAGES := $(BUILD_PACKAGES) g++ clang-format clang-tidy lua-check shellcheck flake8 mypy
@@ -19,7 +20,7 @@ BENCH_PACKAGES := $(BUILD_PACKAGES) python3-venv python3-dev g++
 
 LUA_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags luajit))
 LUA_LIBS = $(shell pkg-config --libs luajit)
-LIBS := -lsleef -lz -lm -ldl -pthread
+LIBS := -lsleef -lz -ljansson -lcsv -lm -ldl -pthread
 
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iruntime/include -Wall -Wextra $(WERROR)
 # Contraction is off so that a formula gives the same bits wherever it is inlined.

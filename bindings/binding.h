@@ -174,6 +174,8 @@ neap_dtype check_dtype(lua_State *L, int index, const char *name, neap_dtype fal
 /* Returns the rank. */
 int check_shape(lua_State *L, state *S, int index, const char *name, const char *what, int64_t *shape);
 void push_shape(lua_State *L, const int64_t *shape, int rank);
+/* Pushes the elements of a uint8 tensor as a string, and frees the handle. */
+void push_bytes(lua_State *L, handle *h, const char *name);
 /* Sets a field of the table on top. */
 void set_count(lua_State *L, const char *key, int64_t count);
 /* A string that C can use whole. */
@@ -185,7 +187,8 @@ handle *push_index_tensor(lua_State *L, state *S, int index, const char *name);
 extern const luaL_Reg error_functions[], op_functions[], handle_functions[], table_functions[],
     tensor_functions[], grad_functions[], scope_functions[], system_functions[], object_functions[],
     name_functions[], list_functions[], concat_builder_functions[], accumulator_functions[], cuda_functions[],
-    cuda_kernel_functions[], graph_functions[], plan_functions[], profile_functions[];
+    cuda_kernel_functions[], graph_functions[], plan_functions[], profile_functions[], format_functions[],
+    tensor_file_functions[], csv_functions[];
 extern const luaL_Reg list_methods[], concat_builder_methods[], accumulator_methods[], readback_methods[],
     cuda_kernel_methods[];
 

@@ -170,13 +170,7 @@ static int encode(lua_State *L) {
     take_arguments(L, 1, "encode");
     handle *h = handle_push(L, S);
     RUN(L, NULL, neap_list_encode(S->context, check_list(L, 1, "encode"), &h->tensor))
-    const neap_layout *bytes = neap_layout_of(h->tensor);
-    const int64_t count = bytes->numel;
-    if (count < LUA_MAX_STRING)
-        lua_pushlstring(L, bytes->data, count);
-    handle_free(h);
-    if (count >= LUA_MAX_STRING)
-        raise_error(L, "encode: %lld bytes are too many for a Lua string", (long long)count);
+    push_bytes(L, h, "encode");
     return 1;
 }
 

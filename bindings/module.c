@@ -71,12 +71,29 @@ static void set_class(lua_State *L, int own, const char *name, neap_object_kind 
 static void push_core(lua_State *L) {
     static const luaL_Reg module_functions[] = {{"use_int64", use_int64}, {NULL, NULL}};
     static const luaL_Reg no_methods[] = {{NULL, NULL}};
-    static const luaL_Reg *const lists[] = {
-        module_functions,         error_functions,       op_functions,      handle_functions,
-        table_functions,          tensor_functions,      grad_functions,    scope_functions,
-        system_functions,         object_functions,      name_functions,    list_functions,
-        concat_builder_functions, accumulator_functions, cuda_functions,    cuda_kernel_functions,
-        graph_functions,          plan_functions,        profile_functions, NULL};
+    static const luaL_Reg *const lists[] = {module_functions,
+                                            error_functions,
+                                            op_functions,
+                                            handle_functions,
+                                            table_functions,
+                                            tensor_functions,
+                                            grad_functions,
+                                            scope_functions,
+                                            system_functions,
+                                            object_functions,
+                                            name_functions,
+                                            list_functions,
+                                            concat_builder_functions,
+                                            accumulator_functions,
+                                            cuda_functions,
+                                            cuda_kernel_functions,
+                                            graph_functions,
+                                            plan_functions,
+                                            profile_functions,
+                                            format_functions,
+                                            tensor_file_functions,
+                                            csv_functions,
+                                            NULL};
     state *S = push_state(L);
     const int own = lua_gettop(L);
     lua_newtable(L);

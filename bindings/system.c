@@ -1,5 +1,4 @@
-/* The context's settings, and what the module asks of the machine: memory, threads, time, random state,
- * files. */
+/* The context's settings, and what the module asks of the machine: memory, threads, time, random state. */
 #include <math.h>
 #include <unistd.h>
 
@@ -94,16 +93,6 @@ static int set_random_state(lua_State *L) {
     return 0;
 }
 
-static int read_idx(lua_State *L) {
-    state *S = state_of(L);
-    const char *path = check_text(L, 1, "read_idx", "the path");
-    handle *h = handle_push(L, S);
-    neap_tensor *tensor;
-    RUN(L, NULL, neap_read_idx(S->context, path, &tensor))
-    handle_adopt(S, h, tensor);
-    return 1;
-}
-
 static int stderr_is_terminal(lua_State *L) {
     lua_pushboolean(L, isatty(STDERR_FILENO));
     return 1;
@@ -119,6 +108,5 @@ const luaL_Reg system_functions[] = {{"memory", memory},
                                      {"seed", seed},
                                      {"random_state", random_state},
                                      {"set_random_state", set_random_state},
-                                     {"read_idx", read_idx},
                                      {"stderr_is_terminal", stderr_is_terminal},
                                      {NULL, NULL}};

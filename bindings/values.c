@@ -183,6 +183,16 @@ void push_shape(lua_State *L, const int64_t *shape, int rank) {
     }
 }
 
+void push_bytes(lua_State *L, handle *h, const char *name) {
+    const neap_layout *bytes = neap_layout_of(h->tensor);
+    const int64_t count = bytes->numel;
+    if (count < LUA_MAX_STRING)
+        lua_pushlstring(L, bytes->data, count);
+    handle_free(h);
+    if (count >= LUA_MAX_STRING)
+        raise_error(L, "%s: %lld bytes are too many for a Lua string", name, (long long)count);
+}
+
 const char *check_text(lua_State *L, int index, const char *name, const char *what) {
     const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : NULL;
     if (!text || strlen(text) != lua_rawlen(L, index))

@@ -20,7 +20,10 @@ describe("the docs", function()
   it("have a C sample that builds against each library #unsanitized #cpu", function()
     local source = H.temporary_file(pages["docs/c-api.md"]:match "```c\n(.-)```", finally)
     local folder = H.BUILD .. "/lib"
-    for _, libraries in ipairs { "-L" .. folder .. " -lneap", folder .. "/libneap.a -lsleef -lz -lm -pthread" } do
+    for _, libraries in ipairs {
+      "-L" .. folder .. " -lneap",
+      folder .. "/libneap.a -lsleef -lz -ljansson -lcsv -lm -pthread",
+    } do
       local build = "${CC:-cc} -std=c11 -Wall -Wextra -Werror -Iruntime/include -x c %s -x none %s -o %s.bin"
       local command = build:format(source, libraries, source)
         .. (" && LD_LIBRARY_PATH=%s %s.bin"):format(folder, source)

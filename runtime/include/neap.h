@@ -597,8 +597,87 @@ NEAP_API neap_status neap_profile_start(neap_context *context, neap_profile **ou
 NEAP_API neap_events neap_profile_stop(neap_profile *profile);
 NEAP_API void neap_profile_release(neap_profile *profile);
 
-/* Files */
+/* File formats, which docs/files.md describes. Strings are UTF-8. */
 
+typedef struct neap_named_tensor {
+    const char *name;
+    neap_tensor *tensor;
+} neap_named_tensor;
+
+typedef struct neap_metadata {
+    const char *key, *value;
+} neap_metadata;
+
+/* The contents of a safetensors file. */
+typedef struct neap_archive {
+    const neap_named_tensor *tensors;
+    size_t tensor_count;
+    const neap_metadata *metadata;
+    size_t metadata_count;
+} neap_archive;
+
+typedef enum neap_choice { NEAP_DETECT, NEAP_YES, NEAP_NO } neap_choice;
+
+/* What is left at zero is detected from the file, or has its default. */
+typedef struct neap_csv_options {
+    const char *dtype; /* its name */
+    neap_device device;
+    char separator, decimal;
+    const char *thousands;
+    neap_choice header, keep_empty_rows;
+    int64_t skip, rows;        /* lines to pass over first; the most rows to read */
+    const neap_value *columns; /* names and positions */
+    size_t column_count;
+    const neap_value *missing; /* more strings that stand for NaN */
+    size_t missing_count;
+} neap_csv_options;
+
+typedef struct neap_csv {
+    neap_tensor *matrix;
+    const char *const *names; /* one for each column, or NULL if there is no header */
+} neap_csv;
+
+enum { NEAP_MAX_JSON_DEPTH = 200 };
+
+typedef enum neap_json_kind { NEAP_JSON_SCALAR, NEAP_JSON_ARRAY, NEAP_JSON_OBJECT } neap_json_kind;
+
+typedef struct neap_json {
+    neap_json_kind kind;
+    const char *key;  /* of an object's member; otherwise NULL */
+    neap_value value; /* of a scalar; null is NEAP_NONE */
+    size_t count;     /* of the items, or of a string's bytes, which may include zeros */
+    const struct neap_json *items;
+} neap_json;
+
+/* These free what the calls below return, with its strings and its references to tensors. They accept NULL.
+ */
+NEAP_API void neap_archive_free(neap_archive *archive);
+NEAP_API void neap_csv_free(neap_csv *csv);
+NEAP_API void neap_json_free(neap_json *root);
+
+/* Formats in memory: these open no file. Encoding gives a uint8 tensor on the CPU. */
+
+NEAP_API neap_status neap_encode(neap_context *context, const neap_archive *archive, neap_tensor **out);
+NEAP_API neap_status neap_decode(neap_context *context, const void *bytes, size_t count, neap_device device,
+                                 neap_archive **out);
+NEAP_API neap_status neap_encode_npy(neap_context *context, neap_tensor *tensor, neap_tensor **out);
+NEAP_API neap_status neap_decode_npy(neap_context *context, const void *bytes, size_t count,
+                                     neap_device device, neap_tensor **out);
+/* `options` may be NULL. */
+NEAP_API neap_status neap_decode_csv(neap_context *context, const char *text, size_t length,
+                                     const neap_csv_options *options, neap_csv **out);
+NEAP_API neap_status neap_decode_json(const char *text, size_t length, neap_json **out);
+
+/* Formats by path. A save replaces the file all at once, or leaves it as it was. */
+
+NEAP_API neap_status neap_save(neap_context *context, const char *path, const neap_archive *archive);
+NEAP_API neap_status neap_load(neap_context *context, const char *path, neap_device device,
+                               neap_archive **out);
+NEAP_API neap_status neap_save_npy(neap_context *context, const char *path, neap_tensor *tensor);
+NEAP_API neap_status neap_load_npy(neap_context *context, const char *path, neap_device device,
+                                   neap_tensor **out);
+NEAP_API neap_status neap_read_csv(neap_context *context, const char *path, const neap_csv_options *options,
+                                   neap_csv **out);
 /* Reads an IDX file (the format of MNIST), plain or gzipped. */
 NEAP_API neap_status neap_read_idx(neap_context *context, const char *path, neap_tensor **out);
 

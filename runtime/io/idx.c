@@ -6,7 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "runtime/core/tensor.h"
+#include "runtime/io/stored.h"
 
 enum { READ_BUFFER = 1 << 17, LARGEST_READ = 1 << 30, DEFLATE_BEST_RATIO = 1032 };
 
@@ -15,9 +15,6 @@ typedef struct idx_file {
     const char *path;
     int64_t most_bytes; /* that the file's length could stand for */
 } idx_file;
-
-#define damaged(file, format, ...) \
-    (neap_fail(NEAP_IO, "'%.400s' " format, (file)->path, __VA_ARGS__), NEAP_IO)
 
 /* Gives fewer bytes than `wanted` only at the end of the file. */
 static neap_status read_bytes(const idx_file *file, void *to, int64_t wanted, int64_t *got) {
@@ -38,17 +35,6 @@ static neap_dtype dtype_of(uint8_t code) {
     case 0x0E: return NEAP_FLOAT64;
     default: return NEAP_DTYPE_COUNT;
     }
-}
-
-static void from_big_endian(void *data, int64_t count, int64_t size) {
-    if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
-        return;
-    for (int64_t i = 0; size == 2 && i < count; i++)
-        ((uint16_t *)data)[i] = __builtin_bswap16(((uint16_t *)data)[i]);
-    for (int64_t i = 0; size == 4 && i < count; i++)
-        ((uint32_t *)data)[i] = __builtin_bswap32(((uint32_t *)data)[i]);
-    for (int64_t i = 0; size == 8 && i < count; i++)
-        ((uint64_t *)data)[i] = __builtin_bswap64(((uint64_t *)data)[i]);
 }
 
 static neap_status read_header(const idx_file *file, neap_layout *layout) {

@@ -6,6 +6,22 @@
 ---@alias neap.Scalar number|boolean|ffi.cdata*
 ---@alias neap.MakeOptions { dtype: neap.Dtype?, device: neap.Device? }
 ---@alias neap.Operand neap.Tensor|neap.Scalar
+---@alias neap.Tensors table<string, neap.Tensor>
+---@alias neap.Metadata table<string, string>
+---@alias neap.LoadOptions { device: neap.Device? }
+
+---@class neap.CsvOptions
+---@field dtype neap.Dtype?
+---@field device neap.Device?
+---@field separator string?
+---@field decimal string?
+---@field thousands string?
+---@field header boolean?
+---@field keep_empty_rows boolean?
+---@field skip integer?
+---@field rows integer?
+---@field columns (string|integer)[]?
+---@field missing string[]?
 
 ---@class neap.Tensor: neap.TensorOps
 ---@field shape fun(t: neap.Tensor): integer[]
@@ -72,6 +88,17 @@
 ---@field random_state fun(): neap.Tensor
 ---@field set_random_state fun(state: neap.Tensor)
 ---@field read_idx fun(path: string): neap.Tensor
+---@field save fun(path: string, tensors: neap.Tensors, metadata: neap.Metadata?)
+---@field load fun(path: string, options: neap.LoadOptions?): neap.Tensors, neap.Metadata
+---@field encode fun(tensors: neap.Tensors, metadata: neap.Metadata?): string
+---@field decode fun(bytes: string, options: neap.LoadOptions?): neap.Tensors, neap.Metadata
+---@field save_npy fun(path: string, t: neap.Tensor)
+---@field load_npy fun(path: string, options: neap.LoadOptions?): neap.Tensor
+---@field encode_npy fun(t: neap.Tensor): string
+---@field decode_npy fun(bytes: string, options: neap.LoadOptions?): neap.Tensor
+---@field read_csv fun(path: string, options: neap.CsvOptions?): neap.Tensor, string[]?
+---@field decode_csv fun(text: string, options: neap.CsvOptions?): neap.Tensor, string[]?
+---@field decode_json fun(text: string, options: { null: any }?): any
 ---@field list fun(options: neap.ListOptions?): neap.List
 ---@field list_from_tensor fun(t: neap.Tensor): neap.List
 ---@field list_decode fun(bytes: string, options: { device: neap.Device? }?): neap.List
