@@ -118,6 +118,38 @@ describe("read_csv", function()
     end)
   end
 
+  it("gives the same on any number of threads #threads", function()
+    local threads = neap.threads()
+    finally(function() neap.set_threads(threads) end)
+    local function outcome(text, count, keep)
+      neap.set_threads(count)
+      local ok, matrix = pcall(neap.io.decode_csv, text, { columns = { 1, 3 }, keep_empty_rows = keep })
+      return ok and neap.io.encode_npy(matrix) or matrix, ok and #matrix
+    end
+    local function lines(count, line)
+      local all = {}
+      for i = 1, count do
+        all[i] = line:format(i)
+      end
+      return table.concat(all)
+    end
+    local plain = lines(12000, "%d;a note of some length;1\n\n")
+    -- What lies in the middle, the option, and the rows or the message.
+    for _, case in ipairs {
+      { "", nil, 24000 },
+      { '1;"' .. lines(20000, "%d;x;2\n") .. '";3\n', nil, 24001 },
+      { (";;\n"):rep(50000), true, 74000 },
+      { (";;\n"):rep(50000), nil, "line 24002 has only empty cells" },
+      { "1;x;2,5\n" .. plain .. "1;x;2.5\n", nil, "line 48003, column 3" },
+      { "1;x;y\n", nil, "line 24002, column 3" },
+    } do
+      local text = "a;b;c\n" .. plain .. case[1] .. plain
+      local expected, rows = outcome(text, 1, case[2])
+      assert.truthy(rows == case[3] or expected:find(case[3], 1, true), case[3])
+      assert.is_true(expected == outcome(text, 3, case[2]), case[3])
+    end
+  end)
+
   it("keeps every int64", function()
     local matrix = neap.io.decode_csv("9223372036854775807,-9223372036854775808,3.0", { dtype = "int64" })
     assert.same(

@@ -49,12 +49,13 @@ static inline bool take(const char **next, const char *token) {
     return found;
 }
 
-/* Returns whether it is a minus. */
-static bool take_sign(const char **next) {
+/* Returns whether it is a minus. Signs are often random, so the usual ones take no branch. */
+static inline bool take_sign(const char **next) {
     const char sign = **next;
-    const bool is_ascii = sign == '-' || sign == '+';
-    *next += is_ascii;
-    return is_ascii ? sign == '-' : take(next, UNICODE_MINUS);
+    if (take(next, UNICODE_MINUS))
+        return true;
+    *next += (sign == '-') | (sign == '+');
+    return sign == '-';
 }
 
 /* A space also stands for the no-break spaces that spreadsheets write, which look the same. */
@@ -98,14 +99,14 @@ static double nearest_double(decimal *d) {
 /* False unless the whole cell is a number in digits. */
 static bool read_digits(const char *next, const char *thousands, cell_value *out) {
     decimal d;
-    d.value = d.exponent = d.count = 0;
+    d.value = 0;
+    d.exponent = d.count = 0;
     const bool negative = take_sign(&next);
     const int64_t leading = take_digits(&next, &d);
     const bool starts_as_group = leading >= 1 && leading <= 3 && d.count == leading;
     if (thousands && starts_as_group && !take_groups(&next, thousands, &d))
         return false;
-    if (*next == '.' || *next == ',')
-        out->mark = *next++;
+    out->mark = *next == '.' || *next == ',' ? *next++ : 0;
     const int64_t places = out->mark ? take_digits(&next, &d) : 0;
     const bool scaled = *next == 'e' || *next == 'E';
     next += scaled;
@@ -121,7 +122,7 @@ static bool read_digits(const char *next, const char *thousands, cell_value *out
         return true;
     }
     const double size = nearest_double(&d);
-    out->number = neap_real(negative ? -size : size);
+    out->number = neap_real(size * (1 - 2 * negative));
     out->kind = isinf(size) ? CELL_HUGE : CELL_NUMBER;
     return true;
 }
@@ -141,18 +142,19 @@ static cell_value read_word(const char *cell) {
     return (cell_value){.kind = CELL_TEXT};
 }
 
-cell_value csv_read_cell(const char *cell, const neap_csv_options *options) {
+void csv_read_cell(const char *cell, const neap_csv_options *options, cell_value *out) {
     for (size_t i = 0; i < options->missing_count; i++)
         if (strcmp(cell, options->missing[i].as.string) == 0)
-            return read_word("");
-    cell_value value = {0};
-    return read_digits(cell, options->thousands, &value) ? value : read_word(cell);
+            cell = "";
+    if (!read_digits(cell, options->thousands, out))
+        *out = read_word(cell);
 }
 
 cell_kind csv_cell_looks_like(const char *cell, const neap_csv_options *options) {
-    const cell_kind kind = csv_read_cell(cell, options).kind;
-    if (kind != CELL_TEXT)
-        return kind == CELL_MISSING ? CELL_MISSING : CELL_NUMBER;
+    cell_value value;
+    csv_read_cell(cell, options, &value);
+    if (value.kind != CELL_TEXT)
+        return value.kind == CELL_MISSING ? CELL_MISSING : CELL_NUMBER;
     const size_t length = strlen(cell);
     return strspn(cell, "0123456789+-.,' " NO_BREAK_SPACE NARROW_SPACE) == length &&
                    is_digit(cell[length - 1])

@@ -15,7 +15,7 @@ typedef struct cell_value {
 } cell_value;
 
 /* Either decimal mark is accepted. plain_locale() must have succeeded. */
-cell_value csv_read_cell(const char *cell, const neap_csv_options *options);
+void csv_read_cell(const char *cell, const neap_csv_options *options, cell_value *out);
 /* The same as its kind, but CELL_NUMBER for anything that is made like a number, however it is punctuated. */
 cell_kind csv_cell_looks_like(const char *cell, const neap_csv_options *options);
 

@@ -76,7 +76,8 @@ static neap_status pass_titles(csv_rows *rows, const neap_csv_options *options, 
 static bool counts_up(const csv_rows *rows, const neap_csv_options *options, double *first) {
     const int64_t unnamed = *csv_cell(rows, 0) == 0;
     for (int64_t i = unnamed; i < rows->count; i++) {
-        const cell_value cell = csv_read_cell(csv_cell(rows, i), options);
+        cell_value cell;
+        csv_read_cell(csv_cell(rows, i), options, &cell);
         if (cell.kind != CELL_NUMBER || cell.mark)
             return false;
         *first = i == unnamed ? number_as_real(cell.number) : *first;
