@@ -39,6 +39,20 @@ describe("read_csv", function()
     )
   end
 
+  it("splits a line with quotes as it does one without", function()
+    H.seed(4)
+    for _ = 1, 300 do
+      local separator, rest = H.pick { ",", "\t", " " }, ""
+      for _ = 1, math.random(0, 8) do
+        rest = rest .. H.pick { separator, separator, " ", "\t", "b" }
+      end
+      local function all(first)
+        return (select(2, neap.io.decode_csv(first .. separator .. rest, { separator = separator })))
+      end
+      assert.same(all '"a"', all "a", ("%q"):format(rest))
+    end
+  end)
+
   it("finds that there is no header", function()
     reads("1,2\n3,4\n", nil, nil, { { 1, 2 }, { 3, 4 } })
     reads("1,5;2,5\n3,5;NA\n", nil, nil, { { 1.5, 2.5 }, { 3.5, NAN } })

@@ -1,4 +1,4 @@
-/* libcsv splits the text. It is fed a line at a time, so that each row knows its line. */
+/* libcsv parses the rows that have quotes. It is fed a line at a time, so that each row knows its line. */
 #include "runtime/io/csv_rows.h"
 
 #include "runtime/core/heap.h"
@@ -42,8 +42,8 @@ static bool is_blank(char c) {
     return c == ' ' || c == '\t';
 }
 
-static void add_cell(void *bytes, size_t length, void *user) {
-    csv_rows *rows = user;
+/* `bytes` is NULL for an empty cell that has no quotes. */
+static inline void add_cell(csv_rows *rows, const char *bytes, size_t length) {
     /* A run of spaces is one separator. */
     if (!bytes && rows->separator == ' ')
         return;
@@ -52,7 +52,9 @@ static void add_cell(void *bytes, size_t length, void *user) {
         text++;
     while (length > 0 && is_blank(text[length - 1]))
         length--;
-    if (!make_room(rows, length + 1)) {
+    const bool has_room =
+        rows->cell_capacity - rows->used > length && (size_t)rows->count < rows->start_capacity;
+    if (!has_room && !make_room(rows, length + 1)) {
         rows->out_of_memory = true;
         return;
     }
@@ -63,12 +65,16 @@ static void add_cell(void *bytes, size_t length, void *user) {
     rows->quoted_empty |= bytes && length == 0;
 }
 
+static void end_cell(void *bytes, size_t length, void *user) {
+    add_cell(user, bytes, length);
+}
+
 static void end_row(int terminator __attribute__((unused)), void *user) {
     ((csv_rows *)user)->ended = true;
 }
 
 static neap_status feed(csv_rows *rows, const char *text, size_t length) {
-    if (csv_parse(&rows->parser, text, length, add_cell, end_row, rows) == length && !rows->out_of_memory)
+    if (csv_parse(&rows->parser, text, length, end_cell, end_row, rows) == length && !rows->out_of_memory)
         return NEAP_OK;
     if (rows->out_of_memory || csv_error(&rows->parser) != CSV_EPARSE)
         return neap_fail(NEAP_NO_MEMORY, "out of memory: there is no room for line %" PRId64, rows->line);
@@ -79,12 +85,34 @@ static neap_status feed(csv_rows *rows, const char *text, size_t length) {
                    rows->line, rows->line);
 }
 
+/* A line with no quote needs no parser, whose loop over bytes would take over a third of the time. */
+static neap_status split_plain_line(csv_rows *rows, size_t length) {
+    const char *next = rows->next.text, *end = next + length;
+    for (bool last = false; !last; next++) {
+        while (next < end && is_blank(*next) && *next != rows->separator)
+            next++;
+        const char *stop = memchr(next, rows->separator, end - next);
+        last = !stop;
+        stop = last ? end : stop;
+        if (stop > next || !last || rows->count > 0)
+            add_cell(rows, stop > next ? next : NULL, stop - next);
+        next = stop;
+    }
+    rows->next = after_ending(rows->next, length);
+    return rows->out_of_memory ? NEAP_NO_MEMORY : NEAP_OK;
+}
+
 neap_status csv_rows_next(csv_rows *rows) {
     rows->count = rows->filled = 0;
     rows->used = 0;
     rows->quoted_empty = false;
     rows->line = *rows->next.text ? rows->next.line : 0;
-    for (rows->ended = !rows->line; !rows->ended;) {
+    if (!rows->line)
+        return NEAP_OK;
+    const size_t plain = strcspn(rows->next.text, "\r\n\"");
+    if (rows->next.text[plain] != '"')
+        return split_plain_line(rows, plain);
+    for (rows->ended = false; !rows->ended;) {
         if (!*rows->next.text)
             return damaged(rows->from, "line %" PRId64 ": a quote is never closed", rows->line);
         const size_t length = strcspn(rows->next.text, "\r\n");

@@ -209,7 +209,7 @@ static int use_files(neap_context *context, float *results) {
     neap_tensor *x = call(&t, "rand", ARGS(SHAPE(COLS, COLS), neap_none(), DEVICE)).as.tensor;
     memcpy(results, neap_layout_of(through_tensor_files(&t, path, x))->data, sizeof(float) * COLS * COLS);
     unlink(path);
-    const char *table = "Title\n;a long name for a column;b;\n;1,5;2;\n;3;4;\n\n", *text = "{\"a\": [7]}";
+    const char *table = "Title\n;a long name for a column;b;\n;1,5;2;\n;3;\"4\";\n\n", *text = "{\"a\": [7]}";
     neap_csv *csv;
     neap_json *json;
     RETRY(&t, neap_decode_csv(context, table, strlen(table), NULL, &csv))
