@@ -199,8 +199,7 @@ describe("the formats #cpu", function()
     local code = [[
       assert(os.setlocale("comma", "numeric"))
       local matrix = neap.io.decode_csv("1.5,1.5e-30", { dtype = "float64" })
-      assert(matrix:get(1, 1) == 1.5 and matrix:get(1, 2) == 1.5e-30 and neap.io.decode_json "2.5" == 2.5)
-      os.exit(0)]]
+      assert(matrix:get(1, 1) == 1.5 and matrix:get(1, 2) == 1.5e-30 and neap.io.decode_json "2.5" == 2.5)]]
     assert.same({ "", 0 }, { H.shell(("LOCPATH=%s %s/bin/neap -e %s"):format(folder, H.BUILD, H.quote(code))) })
   end)
 end)

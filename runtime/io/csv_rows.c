@@ -91,7 +91,7 @@ static neap_status split_plain_line(csv_rows *rows, size_t length) {
     for (bool last = false; !last; next++) {
         while (next < end && is_blank(*next) && *next != rows->separator)
             next++;
-        const char *stop = memchr(next, rows->separator, end - next);
+        const char *stop = next < end ? memchr(next, rows->separator, end - next) : NULL;
         last = !stop;
         stop = last ? end : stop;
         if (stop > next || !last || rows->count > 0)

@@ -38,10 +38,10 @@ local function part_at(holder, key, name)
     return {
       prefix = "",
       get = function()
-        return { [name] = kind == "userdata" and value or core.tensor(value, { dtype = dtype }) }
+        return { [name] = check.is_tensor(value) and value or core.tensor(value, { dtype = dtype }) }
       end,
       set = function(saved)
-        if kind == "userdata" then return state.restore({ [name] = value }, saved) end
+        if check.is_tensor(value) then return state.restore({ [name] = holder[key] }, saved) end
         holder[key] = saved[name]:item()
       end,
     }

@@ -63,7 +63,7 @@ static void corrupt(neap_context *context, decoder decode, const char *whole, si
     int refused = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         const size_t count = draw(&seed, 4) ? size : 1 + draw(&seed, size);
-        char *bytes = malloc(count);
+        char *bytes = count ? malloc(count) : NULL;
         if (!bytes)
             abort();
         memcpy(bytes, whole, count);
