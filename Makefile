@@ -40,9 +40,9 @@ ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 TYPES := f32 f64 i32 i64 i16 u8
 LOOPS_i16 := convert map
 LOOPS_u8 := $(LOOPS_i16) bytes
-LOOPS_i32 := $(LOOPS_i16) fold gemm gemv
+LOOPS_i32 := $(LOOPS_i16) fold gathered gemm gemv
 LOOPS_i64 := $(LOOPS_i32)
-LOOPS_f32 := $(LOOPS_i32) normalize step random norm gathered planes attention
+LOOPS_f32 := $(LOOPS_i32) normalize step random norm planes attention
 LOOPS_f64 := $(LOOPS_f32)
 LOOP_OPTIMIZATION := $(if $(SANITIZE),-O1,-O3) -g1 -fno-trapping-math
 simd_flags = $(ISA_FLAGS_$(1)) -DSIMD_ISA=$(1) -DSIMD_TYPE=$(2) -DSIMD_$(2) -fwrapv

@@ -20,6 +20,11 @@ static inline int64_t round_up(int64_t a, int64_t multiple) {
     return ceil_div(a, multiple) * multiple;
 }
 
+/* Even pieces, so that the last is not a scrap that costs more to set up than to do. */
+static inline int64_t even_piece(int64_t size, int64_t largest) {
+    return size <= largest ? size : ceil_div(size, ceil_div(size, largest));
+}
+
 /* The product of the sizes of dimensions first..end-1. */
 static inline int64_t layout_span(const neap_layout *layout, int first, int end) {
     int64_t product = 1;

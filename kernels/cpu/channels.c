@@ -151,9 +151,10 @@ static void correlate_bands(void *shared, int64_t first, int64_t end, int worker
                                     job->width,
                                     sums,
                                     job->width,
-                                    own.output.planes,
+                                    job->width,
                                     pass->bias ? weights + depth * job->width * dtype_size(job->dtype) : NULL,
-                                    false});
+                                    false,
+                                    NULL});
             store_pixels(&pass->results, &own.output, sums, job->width);
             finish_box(pass->epilogue, &pass->results, &own.output);
         }
@@ -222,7 +223,8 @@ static void sum_bands(void *shared, int64_t first, int64_t end, int worker) {
                                                      job->width,
                                                      job->width,
                                                      NULL,
-                                                     k > first_band});
+                                                     k > first_band,
+                                                     NULL});
         }
     }
 }

@@ -23,11 +23,6 @@ static inline const byte_loops *cpu_byte_loops(void) {
 
 enum { BYTES_PER_WORK = 4, MULTIPLY_ADDS_PER_WORK = 4 };
 
-/* Even pieces, so that the last is not a scrap that costs more to set up than to do. */
-static inline int64_t even_piece(int64_t size, int64_t largest) {
-    return size <= largest ? size : ceil_div(size, ceil_div(size, largest));
-}
-
 /* For sizes of working memory and work: what is too large to count is still far too large to get. */
 static inline int64_t bounded_product(int64_t a, int64_t b) {
     const int64_t bound = (int64_t)1 << 56;
@@ -37,7 +32,7 @@ static inline int64_t bounded_product(int64_t a, int64_t b) {
 /* With a gap after it, because prefetchers run past the end and would take the next thread's from its cache.
  */
 static inline int64_t workspace_stride(int64_t bytes) {
-    return round_up(bytes, WIDEST_VECTOR) + 4096 + 1024;
+    return round_up(bytes, WIDEST_VECTOR) + (17 << 10);
 }
 
 /* For work that is already part of a task. */

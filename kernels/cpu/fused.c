@@ -2,7 +2,7 @@
  * itself. */
 #include "kernels/cpu/cpu.h"
 
-enum { BLOCK_BYTES = 1024, CACHE_LINE = 64, FETCH_DISTANCE = 2 * BLOCK_BYTES, CACHED_ELEMENTS = 4096 };
+enum { BLOCK_BYTES = 1024, FETCH_DISTANCE = 2 * BLOCK_BYTES, CACHED_ELEMENTS = 4096 };
 
 static void round_block(const simd_loops *loops, neap_dtype half, void *values, int64_t count) {
     uint16_t halves[BLOCK_BYTES / sizeof(float)];

@@ -16,10 +16,11 @@
     extern const plane_loops planes_##build; \
     extern const attention_loops attention_##build;
 #define NARROW_LOOPS(build) .convert = &convert_##build, &map_##build
-#define INTEGER_LOOPS(build) NARROW_LOOPS(build), &fold_##build, &gemm_##build, &gemv_##build
+#define INTEGER_LOOPS(build) \
+    NARROW_LOOPS(build), &fold_##build, &gathered_##build, &gemm_##build, &gemv_##build
 #define FLOAT_LOOPS(build) \
     INTEGER_LOOPS(build), &normalize_##build, &step_##build, &random_##build, &norm_##build, \
-        &gathered_##build, &planes_##build, &attention_##build
+        &planes_##build, &attention_##build
 
 #define DEFINE_ISA(isa) \
     extern const byte_loops bytes_u8_##isa; \

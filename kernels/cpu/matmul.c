@@ -10,7 +10,7 @@ enum {
     VECTOR_BLOCK = 64,
     BALANCED_STEP_WORK = 1 << 20, /* steps this long are worth a wait for all threads after each */
     PACED_BLOCK_WORK = 1 << 22,   /* a job can pause after this much */
-    EPILOGUE_SLIVERS = 8
+    FEWEST_ROWS = 4               /* in a tile */
 };
 
 enum { A, B };
@@ -69,11 +69,12 @@ static void multiply_line(const matmul_job *job, const gemm_args *block, char *w
 typedef struct step_job {
     const matmul_job *job;
     gemm_args args;
+    int64_t rows;  /* in an item */
     bool finishes; /* with the epilogue */
     bool packed[NEAP_MAX_THREADS];
 } step_job;
 
-static void multiply_slivers(void *shared, int64_t first, int64_t end, int worker) {
+static void multiply_row_blocks(void *shared, int64_t first, int64_t end, int worker) {
     step_job *step = shared;
     const gemm_loops *loops = step->job->loops;
     char *workspace = step->job->workspace + worker * step->job->workspace_bytes;
@@ -82,10 +83,9 @@ static void multiply_slivers(void *shared, int64_t first, int64_t end, int worke
         step->packed[worker] = true;
     }
     const gemm_args *args = &step->args;
-    for (const int64_t slivers = step->finishes ? EPILOGUE_SLIVERS : end - first; first < end;
-         first += slivers) {
-        const int64_t row = first * loops->tile_rows,
-                      end_row = min_i64(min_i64(first + slivers, end) * loops->tile_rows, args->a.rows);
+    for (const int64_t at_once = step->finishes ? 1 : end - first; first < end; first += at_once) {
+        const int64_t row = first * step->rows,
+                      end_row = min_i64((first + at_once) * step->rows, args->a.rows);
         loops->multiply_rows(args, row, end_row, workspace);
         if (step->finishes)
             finish(step->job, (char *)args->c + row * args->c_stride * dtype_size(step->job->dtype),
@@ -96,12 +96,13 @@ static void multiply_slivers(void *shared, int64_t first, int64_t end, int worke
 static void multiply_block(const matmul_job *job, const gemm_args *block, int worker) {
     const gemm_loops *loops = job->loops;
     const int64_t depth = even_piece(block->a.cols, loops->block_depth), size = dtype_size(job->dtype);
-    const int64_t cols = round_up(even_piece(block->b.cols, loops->block_cols), loops->tile_cols);
-    const int64_t slivers = ceil_div(block->a.rows, loops->tile_rows);
+    const int64_t cols = round_up(even_piece(block->b.cols, loops->block_cols), loops->strip_cols);
+    const int64_t rows = loops->block_rows / (job->balancer ? 2 : 1), items = ceil_div(block->a.rows, rows);
     for (int64_t col = 0; col < block->b.cols; col += cols)
         for (int64_t k = 0; k < block->a.cols; k += depth) {
             step_job step;
             step.job = job;
+            step.rows = rows;
             step.finishes = job->epilogue && k + depth >= block->a.cols;
             step.args = (gemm_args){tile_part(&block->a, 0, block->a.rows, k, depth),
                                     tile_part(&block->b, k, depth, col, cols),
@@ -111,11 +112,10 @@ static void multiply_block(const matmul_job *job, const gemm_args *block, int wo
                                     k > 0};
             memset(step.packed, 0, job->balancer ? job->balancer->threads : worker + 1);
             if (job->balancer)
-                cpu_parallel(job->balancer, slivers,
-                             loops->tile_rows * depth * cols / MULTIPLY_ADDS_PER_WORK + 1, multiply_slivers,
-                             &step);
+                cpu_parallel(job->balancer, items, rows * depth * cols / MULTIPLY_ADDS_PER_WORK + 1,
+                             multiply_row_blocks, &step);
             else
-                multiply_slivers(&step, 0, slivers, worker);
+                multiply_row_blocks(&step, 0, items, worker);
         }
 }
 
@@ -153,8 +153,8 @@ static void cut_into_blocks(matmul_job *job, int64_t tasks) {
     job->block_rows = rows;
     job->block_cols = cols;
     for (int64_t down = 1; down <= tasks; down++) {
-        int64_t block_rows = round_up(ceil_div(rows, down), job->loops->tile_rows / 3);
-        int64_t block_cols = round_up(ceil_div(cols, tasks / down), job->loops->tile_cols / 2);
+        int64_t block_rows = round_up(ceil_div(rows, down), FEWEST_ROWS);
+        int64_t block_cols = round_up(ceil_div(cols, tasks / down), job->loops->lanes);
         /* Packing a column of b costs about as much as 8 rows of the product, or 32 if that transposes it. A
          * cut between columns costs far more than its packing, because each core prefetches parts of c that
          * the other is writing. */
@@ -172,7 +172,7 @@ static void cut_into_blocks(matmul_job *job, int64_t tasks) {
 static bool balances_rows(const matmul_job *job) {
     const int64_t step =
         min_i64(job->a.cols, job->loops->block_depth) * min_i64(job->b.cols, job->loops->block_cols);
-    return job->block_cols >= job->b.cols &&
+    return job->block_cols >= job->b.cols && job->a.rows >= 4 * job->loops->block_rows &&
            job->a.rows >= BALANCED_STEP_WORK * MULTIPLY_ADDS_PER_WORK / step;
 }
 
@@ -236,7 +236,7 @@ neap_status cpu_matmul_kernel(kernel_call *call) {
     job.loops = cpu_loops(output->dtype)->gemm;
     job.epilogue = call->attached;
     job.dtype = dtype_widened(output->dtype);
-    job.workspace_bytes = job.loops->workspace_bytes;
+    job.workspace_bytes = workspace_stride(job.loops->workspace_bytes);
     find_matrices(&job, a, &b, output);
     const int64_t batches = grid_cells(&job.batches);
     const double work =

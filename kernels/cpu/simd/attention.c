@@ -2,9 +2,8 @@
  *
  * Scores are held transposed, with a query in each lane. So the softmax needs no step across lanes, and the
  * keys and values are only broadcast, from where they lie. */
+#include "kernels/cpu/simd/gathered.h"
 #include "kernels/cpu/simd/vec_math.h"
-
-extern const gathered_loops SIMD_TABLE(gathered);
 
 enum { VECTORS = QUERY_BLOCK / LANES };
 
@@ -44,9 +43,9 @@ static void multiply_strips(const block *own, const keyed_matrix *matrix, bool b
                             strip *to) {
     const offset_table keys = {matrix->row_offsets, own->keys},
                        cols = {matrix->col_offsets, matrix->all.cols};
-    SIMD_TABLE(gathered).multiply(&(gathered_product){
-        (const elem *)matrix->all.data + own->key * matrix->all.row_stride, by_key ? keys : cols,
-        by_key ? cols : keys, right, QUERY_BLOCK, to, QUERY_BLOCK, QUERY_BLOCK, NULL, !by_key});
+    multiply_gathered(&(gathered_product){(const elem *)matrix->all.data + own->key * matrix->all.row_stride,
+                                          by_key ? keys : cols, by_key ? cols : keys, right, QUERY_BLOCK, to,
+                                          QUERY_BLOCK, QUERY_BLOCK, NULL, !by_key, NULL});
 }
 
 static block start_block(const attention_head *head, int64_t query, char **workspace) {
@@ -147,16 +146,17 @@ static void load_rows(const block *own, const tile *matrix, const key_gradient *
 
 static void add_to_keys(const block *own, const strip *weights, const key_gradient *to) {
     const attention_head *head = own->head;
-    SIMD_TABLE(gathered).multiply(&(gathered_product){weights,
-                                                      {head->strip_offsets, own->keys},
-                                                      {head->lane_offsets, own->queries},
-                                                      to->rows,
-                                                      to->stride,
-                                                      to->sums + own->key * to->stride,
-                                                      to->stride,
-                                                      to->cols,
-                                                      NULL,
-                                                      true});
+    multiply_gathered(&(gathered_product){weights,
+                                          {head->strip_offsets, own->keys},
+                                          {head->lane_offsets, own->queries},
+                                          to->rows,
+                                          to->stride,
+                                          to->sums + own->key * to->stride,
+                                          to->stride,
+                                          to->stride,
+                                          NULL,
+                                          true,
+                                          NULL});
 }
 
 static void attend_block_backward(const attention_head *head, int64_t query, const key_gradient *dk,

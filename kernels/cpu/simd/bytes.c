@@ -1,8 +1,6 @@
 /* Moves bytes, whatever they mean. */
 #include "kernels/cpu/simd/vec.h"
 
-enum { CACHE_LINE = 64 };
-
 INLINE void v_stream(elem *to, vec x) {
 #if !defined(X86_PREFIX)
     v_store(to, x);

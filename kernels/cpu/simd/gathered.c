@@ -1,35 +1,59 @@
 /* A matrix product whose left operand is read where it lies, through tables of offsets.
  *
- * Its elements are only ever broadcast, so their order in memory does not matter. That makes a convolution a
- * product with no copy of its windows, and lets attention use its keys and values in place. */
-#include "kernels/cpu/simd/vec.h"
+ * Its elements are only ever broadcast, so their order in memory does not matter. That spares matmul a copy,
+ * makes a convolution a product with no copy of its windows, and lets attention use its keys and values in
+ * place. */
+#include "kernels/cpu/simd/gathered.h"
 
-#if VECTOR_BYTES == 64 || defined(ARM_NEON)
-#define WIDEST 4
-#define ROWS_BESIDE(vectors) ((vectors) == 4 ? 6 : 8)
+#if STRIP_VECTORS == 4
 #define EACH_WIDTH(X) X(1) X(2) X(3) X(4)
 #else
-#define WIDEST 2
-#define ROWS_BESIDE(vectors) 6
 #define EACH_WIDTH(X) X(1) X(2)
 #endif
 
-enum { MOST_ROWS = 8, CACHED_BYTES = 24 << 10 /* of b, which every tile of rows reads */ };
+INLINE void fetch_some(fetcher *f) {
+    for (int64_t line = 0; line < f->lines_a_tile && f->runs_left > 0; line++) {
+        __builtin_prefetch(f->run + f->fetched, 0, 2);
+        if ((f->fetched += CACHE_LINE) >= f->run_bytes) {
+            f->fetched = 0;
+            f->run += f->run_stride;
+            f->runs_left--;
+        }
+    }
+}
+
+/* Not inlined, so that the loop over a partial tile does not force the sums out of their registers. */
+static __attribute__((noinline)) void store_part(const gathered_product *p, int64_t first, int64_t rows,
+                                                 vec (*sums)[STRIP_VECTORS]) {
+    elem *c = (elem *)p->c + first * p->c_stride;
+    for (int64_t r = 0; r < min_i64(rows, p->rows.count - first); r++, c += p->c_stride) {
+        const elem *start = p->resumes ? c : p->bias;
+        FOR_VECTORS(p->cols, v_store_some(c + at,
+                                          start ? sums[r][at / LANES] + v_load_some(start + at, some)
+                                                : sums[r][at / LANES],
+                                          some));
+    }
+}
 
 INLINE void multiply_tile(const gathered_product *p, int64_t first, int rows, int vectors) {
     const elem *lines[MOST_ROWS], *b = p->b;
-    vec sums[MOST_ROWS][WIDEST];
+    vec sums[MOST_ROWS][STRIP_VECTORS];
+    if (p->next)
+        fetch_some(p->next);
     FOR_UNROLLED (int r = 0; r < rows; r++) {
         lines[r] = (const elem *)p->a + p->rows.offsets[min_i64(first + r, p->rows.count - 1)];
         /* Otherwise the compiler rebuilds each address from `a`, at every step. */
         __asm__("" : "+r"(lines[r]));
-        FOR_UNROLLED (int v = 0; v < vectors; v++)
+        FOR_UNROLLED (int v = 0; v < vectors; v++) {
             sums[r][v] = v_splat(0);
+            if (v * VECTOR_BYTES % CACHE_LINE == 0)
+                __builtin_prefetch((elem *)p->c + (first + r) * p->c_stride + v * LANES, 1);
+        }
     }
     const int64_t b_stride = p->b_stride, *end = p->depth.offsets + p->depth.count;
     _Pragma("GCC unroll 2") for (const int64_t *offset = p->depth.offsets; offset < end;
                                  offset++, b += b_stride) {
-        vec across[WIDEST];
+        vec across[STRIP_VECTORS];
         FOR_UNROLLED (int v = 0; v < vectors; v++)
             across[v] = v_load(b + v * LANES);
         FOR_UNROLLED (int r = 0; r < rows; r++) {
@@ -38,24 +62,31 @@ INLINE void multiply_tile(const gathered_product *p, int64_t first, int rows, in
                 sums[r][v] = v_fma(down, across[v], sums[r][v]);
         }
     }
-    const int64_t c_stride = p->c_stride, start_stride = p->resumes ? c_stride : 0,
-                  left = p->rows.count - first;
+    const int64_t c_stride = p->c_stride, start_stride = p->resumes ? c_stride : 0;
     elem *c = (elem *)p->c + first * c_stride;
     const elem *start = p->resumes ? c : p->bias;
-    FOR_UNROLLED (int r = 0; r < rows; r++)
-        FOR_UNROLLED (int v = 0; v < vectors; v++)
-            if (r < left)
+    if (first + rows <= p->rows.count && p->cols == vectors * LANES) {
+        FOR_UNROLLED (int r = 0; r < rows; r++)
+            FOR_UNROLLED (int v = 0; v < vectors; v++)
                 v_store(c + r * c_stride + v * LANES,
                         start ? sums[r][v] + v_load(start + r * start_stride + v * LANES) : sums[r][v]);
+        return;
+    }
+    vec spilled[MOST_ROWS][STRIP_VECTORS];
+    FOR_UNROLLED (int r = 0; r < rows; r++)
+        FOR_UNROLLED (int v = 0; v < vectors; v++)
+            spilled[r][v] = sums[r][v];
+    store_part(p, first, rows, spilled);
 }
 
 INLINE void multiply_strip(const gathered_product *p, int vectors) {
-    const int rows = ROWS_BESIDE(vectors), fewer = rows == 8 ? 4 : rows - 2;
+    enum { FEWER = 4 };
+    const int rows = vectors == 4 ? 6 : MOST_ROWS;
     int64_t first = 0;
-    for (; p->rows.count - first > fewer; first += rows)
+    for (; p->rows.count - first > FEWER && (rows == 8 || p->rows.count - first != 2 * FEWER); first += rows)
         multiply_tile(p, first, rows, vectors);
-    if (first < p->rows.count)
-        multiply_tile(p, first, fewer, vectors);
+    for (; first < p->rows.count; first += FEWER)
+        multiply_tile(p, first, FEWER, vectors);
 }
 
 #define DEFINE_STRIP(vectors) \
@@ -68,21 +99,19 @@ EACH_WIDTH(DEFINE_STRIP)
 
 static void multiply(const gathered_product *whole) {
     static void (*const strips[])(const gathered_product *) = {EACH_WIDTH(LIST_STRIP)};
+    const int64_t depth = whole->depth.count, piece = even_piece(depth, STRIP_DEPTH);
     gathered_product part = *whole;
-    for (int64_t col = 0; col < whole->cols; col += WIDEST * LANES) {
-        const int64_t vectors = min_i64(ceil_div(whole->cols - col, LANES), WIDEST),
-                      depth = whole->depth.count;
-        const int64_t longest = CACHED_BYTES / VECTOR_BYTES / vectors;
-        const int64_t piece = depth <= longest ? depth : ceil_div(depth, ceil_div(depth, longest));
+    for (int64_t col = 0; col < whole->cols; col += STRIP_COLS) {
+        part.cols = min_i64(whole->cols - col, STRIP_COLS);
         part.c = (elem *)whole->c + col;
         part.bias = whole->bias ? (const elem *)whole->bias + col : NULL;
         for (int64_t k = 0; k < depth; k += piece) {
             part.depth = (offset_table){whole->depth.offsets + k, min_i64(piece, depth - k)};
             part.b = (const elem *)whole->b + k * whole->b_stride + col;
             part.resumes = whole->resumes || k > 0;
-            strips[vectors - 1](&part);
+            strips[(part.cols - 1) / LANES](&part);
         }
     }
 }
 
-const gathered_loops SIMD_TABLE(gathered) = {WIDEST * LANES, multiply};
+const gathered_loops SIMD_TABLE(gathered) = {STRIP_COLS, multiply};

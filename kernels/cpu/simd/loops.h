@@ -10,7 +10,7 @@
 #include "kernels/philox.h"
 #include "kernels/updates.h"
 
-enum { WIDEST_VECTOR = 64, MAP_MAX_OPERANDS = GRID_MAX_OPERANDS };
+enum { WIDEST_VECTOR = 64, CACHE_LINE = 64, MAP_MAX_OPERANDS = GRID_MAX_OPERANDS };
 
 /* A matrix of any dtype, in place. */
 typedef struct tile {
@@ -77,6 +77,36 @@ typedef struct fold_loops {
                          int64_t end, void *to);
 } fold_loops;
 
+/* Memory to bring into the cache a little before each tile of a product: runs of bytes, evenly apart. */
+typedef struct fetcher {
+    const char *run;
+    int64_t runs_left, run_bytes, run_stride, fetched, lines_a_tile;
+} fetcher;
+
+typedef struct offset_table {
+    const int64_t *offsets;
+    int64_t count;
+} offset_table;
+
+/* c = a b + bias, where element (i, k) of a is at rows.offsets[i] + depth.offsets[k]. The rows of b run on to
+ * a whole number of vectors. */
+typedef struct gathered_product {
+    const void *a;
+    offset_table rows, depth;
+    const void *b;
+    int64_t b_stride;
+    void *c;
+    int64_t c_stride, cols;
+    const void *bias;
+    bool resumes;  /* c holds the sum so far, which takes the place of the bias */
+    fetcher *next; /* may be NULL */
+} gathered_product;
+
+typedef struct gathered_loops {
+    int64_t block_cols; /* the columns of c that stay in registers */
+    void (*multiply)(const gathered_product *product);
+} gathered_loops;
+
 /* c = a b + bias, where c has contiguous rows and bias, which may be NULL, has one element a column. */
 typedef struct gemm_args {
     tile a, b;
@@ -87,12 +117,12 @@ typedef struct gemm_args {
 } gemm_args;
 
 typedef struct gemm_loops {
-    int tile_rows, tile_cols;        /* the block of c that stays in registers */
+    int64_t block_rows; /* that meet a strip of b while it is in the L1 cache */
+    int64_t lanes, strip_cols;
     int64_t block_depth, block_cols; /* the largest b that can be packed */
     int64_t workspace_bytes;
     void (*pack)(tile b, void *workspace);
-    /* Rows first..end-1 of c, from the b that is packed in the workspace. `first` is a multiple of tile_rows.
-     */
+    /* Rows first..end-1 of c, from the b that is packed in the workspace. */
     void (*multiply_rows)(const gemm_args *args, int64_t first, int64_t end, void *workspace);
 } gemm_loops;
 
@@ -153,29 +183,6 @@ typedef struct norm_loops {
     void (*channel_backward)(const norm_args *args);
 } norm_loops;
 
-typedef struct offset_table {
-    const int64_t *offsets;
-    int64_t count;
-} offset_table;
-
-/* c = a b + bias, where element (i, k) of a is at rows.offsets[i] + depth.offsets[k]. The rows of b, c and
- * the bias run on to a whole number of vectors. */
-typedef struct gathered_product {
-    const void *a;
-    offset_table rows, depth;
-    const void *b;
-    int64_t b_stride;
-    void *c;
-    int64_t c_stride, cols;
-    const void *bias;
-    bool resumes; /* c holds the sum so far, which takes the place of the bias */
-} gathered_product;
-
-typedef struct gathered_loops {
-    int64_t block_cols; /* the columns of c that stay in registers */
-    void (*multiply)(const gathered_product *product);
-} gathered_loops;
-
 /* Every pixel and every tap is an aligned vector, with a lane for each plane. */
 typedef struct plane_loops {
     int64_t lanes;
@@ -232,13 +239,13 @@ typedef struct simd_loops {
     const convert_loops *convert;
     const map_loops *map;
     const fold_loops *fold;
+    const gathered_loops *gathered;
     const gemm_loops *gemm;
     const gemv_loops *gemv;
     const normalize_loops *normalize;
     const step_loops *step;
     const random_loops *random;
     const norm_loops *norm;
-    const gathered_loops *gathered;
     const plane_loops *planes;
     const attention_loops *attention;
     const byte_loops *bytes;
