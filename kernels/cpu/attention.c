@@ -43,10 +43,26 @@ static attention_head head_of(const attention_job *job, int64_t number) {
     return head;
 }
 
+/* A head's rows lie far apart among those of other heads, where no prefetcher finds them. */
+INLINE void fetch_rows(const tile *matrix) {
+    const int64_t size = dtype_size(matrix->dtype);
+    for (int64_t r = 0; matrix->col_stride == 1 && r < min_i64(matrix->rows, KEY_BLOCK); r++)
+        for (int64_t byte = 0; byte < matrix->cols * size; byte += CACHE_LINE)
+            __builtin_prefetch(matrix->data + r * matrix->row_stride * size + byte, 0, 2);
+}
+
+INLINE void fetch_head(const attention_head *head) {
+    const tile *matrices[] = {&head->q, &head->k.all, &head->v.all, &head->grad, &head->output};
+    for (int i = 0; i < 5; i++)
+        fetch_rows(matrices[i]);
+}
+
 static void attend_blocks(void *shared, int64_t first, int64_t end, int worker) {
     const attention_job *job = shared;
     for (int64_t i = first; i < end; i++) {
         const attention_head head = head_of(job, i / job->blocks);
+        if (i % job->blocks == 0)
+            fetch_head(&head);
         job->loops->attend(&head, i % job->blocks * QUERY_BLOCK,
                            job->workspace + worker * job->workspace_bytes);
     }
@@ -56,6 +72,7 @@ static void differentiate_heads(void *shared, int64_t first, int64_t end, int wo
     const attention_job *job = shared;
     for (int64_t i = first; i < end; i++) {
         const attention_head head = head_of(job, i);
+        fetch_head(&head);
         job->loops->attend_backward(&head, job->workspace + worker * job->workspace_bytes);
     }
 }

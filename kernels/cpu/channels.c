@@ -153,8 +153,7 @@ static void correlate_bands(void *shared, int64_t first, int64_t end, int worker
                                     job->width,
                                     job->width,
                                     pass->bias ? weights + depth * job->width * dtype_size(job->dtype) : NULL,
-                                    false,
-                                    NULL});
+                                    false});
             store_pixels(&pass->results, &own.output, sums, job->width);
             finish_box(pass->epilogue, &pass->results, &own.output);
         }
@@ -223,8 +222,7 @@ static void sum_bands(void *shared, int64_t first, int64_t end, int worker) {
                                                      job->width,
                                                      job->width,
                                                      NULL,
-                                                     k > first_band,
-                                                     NULL});
+                                                     k > first_band});
         }
     }
 }

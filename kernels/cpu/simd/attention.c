@@ -45,7 +45,7 @@ static void multiply_strips(const block *own, const keyed_matrix *matrix, bool b
                        cols = {matrix->col_offsets, matrix->all.cols};
     multiply_gathered(&(gathered_product){(const elem *)matrix->all.data + own->key * matrix->all.row_stride,
                                           by_key ? keys : cols, by_key ? cols : keys, right, QUERY_BLOCK, to,
-                                          QUERY_BLOCK, QUERY_BLOCK, NULL, !by_key, NULL});
+                                          QUERY_BLOCK, QUERY_BLOCK, NULL, !by_key});
 }
 
 static block start_block(const attention_head *head, int64_t query, char **workspace) {
@@ -155,8 +155,7 @@ static void add_to_keys(const block *own, const strip *weights, const key_gradie
                                           to->stride,
                                           to->stride,
                                           NULL,
-                                          true,
-                                          NULL});
+                                          true});
 }
 
 static void attend_block_backward(const attention_head *head, int64_t query, const key_gradient *dk,

@@ -11,17 +11,6 @@
 #define EACH_WIDTH(X) X(1) X(2)
 #endif
 
-INLINE void fetch_some(fetcher *f) {
-    for (int64_t line = 0; line < f->lines_a_tile && f->runs_left > 0; line++) {
-        __builtin_prefetch(f->run + f->fetched, 0, 2);
-        if ((f->fetched += CACHE_LINE) >= f->run_bytes) {
-            f->fetched = 0;
-            f->run += f->run_stride;
-            f->runs_left--;
-        }
-    }
-}
-
 /* Not inlined, so that the loop over a partial tile does not force the sums out of their registers. */
 static __attribute__((noinline)) void store_part(const gathered_product *p, int64_t first, int64_t rows,
                                                  vec (*sums)[STRIP_VECTORS]) {
@@ -38,8 +27,6 @@ static __attribute__((noinline)) void store_part(const gathered_product *p, int6
 INLINE void multiply_tile(const gathered_product *p, int64_t first, int rows, int vectors) {
     const elem *lines[MOST_ROWS], *b = p->b;
     vec sums[MOST_ROWS][STRIP_VECTORS];
-    if (p->next)
-        fetch_some(p->next);
     FOR_UNROLLED (int r = 0; r < rows; r++) {
         lines[r] = (const elem *)p->a + p->rows.offsets[min_i64(first + r, p->rows.count - 1)];
         /* Otherwise the compiler rebuilds each address from `a`, at every step. */
@@ -51,7 +38,7 @@ INLINE void multiply_tile(const gathered_product *p, int64_t first, int rows, in
         }
     }
     const int64_t b_stride = p->b_stride, *end = p->depth.offsets + p->depth.count;
-    _Pragma("GCC unroll 2") for (const int64_t *offset = p->depth.offsets; offset < end;
+    _Pragma("GCC unroll 4") for (const int64_t *offset = p->depth.offsets; offset < end;
                                  offset++, b += b_stride) {
         vec across[STRIP_VECTORS];
         FOR_UNROLLED (int v = 0; v < vectors; v++)

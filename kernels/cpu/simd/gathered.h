@@ -18,6 +18,6 @@ extern const gathered_loops SIMD_TABLE(gathered);
 #define STRIP_COLS (STRIP_VECTORS * LANES)
 
 /* So many rows of a strip stay in the L1 cache, while every tile of rows of a meets them. */
-enum { STRIP_DEPTH = VECTOR_BYTES == 64 ? 128 : 384 };
+enum { STRIP_DEPTH = VECTOR_BYTES == 64 ? 128 : 256 };
 
 #endif

@@ -6,10 +6,9 @@
 #include "kernels/cpu/simd/gathered.h"
 
 enum {
-    CACHED_ELEMENTS = 16384, /* an a this small needs no fetching ahead */
-    DEPTH = 3 * 128,
+    DEPTH = 256,
     BLOCK_ROWS = 96,
-    BLOCK_COLS = (VECTOR_BYTES == 64 ? 2048 : 1024) / ELEM_BYTES * 3 / 4,
+    BLOCK_COLS = (VECTOR_BYTES == 64 ? 2048 : 1024) / ELEM_BYTES,
     /* Columns further apart than this would crowd into a few sets of the L2 cache. */
     FURTHEST_COLUMNS = 2048 / ELEM_BYTES,
     SKEW = CACHE_LINE / ELEM_BYTES, /* keeps the lines of a copy of a from doing so */
@@ -69,16 +68,6 @@ static tile readable(tile a, elem *room) {
     return by_columns ? tile_transposed(copy) : copy;
 }
 
-static fetcher start_fetching(tile a, int64_t tiles) {
-    const tile runs = lies_by_columns(&a) ? tile_transposed(a) : a;
-    const int64_t size = dtype_size(a.dtype), run_bytes = runs.cols * size + CACHE_LINE - 1;
-    return (fetcher){.run = runs.data,
-                     .runs_left = runs.col_stride == 1 ? runs.rows : 0,
-                     .run_bytes = run_bytes,
-                     .run_stride = runs.row_stride * size,
-                     .lines_a_tile = ceil_div(runs.rows * ceil_div(run_bytes, CACHE_LINE), tiles)};
-}
-
 static offset_table multiples(int64_t *room, int64_t count, int64_t stride) {
     for (int64_t i = 0; i < count; i++)
         room[i] = i * stride;
@@ -88,15 +77,10 @@ static offset_table multiples(int64_t *room, int64_t count, int64_t stride) {
 static void multiply_rows(const gemm_args *args, int64_t first, int64_t end, void *workspace) {
     const tile *whole = &args->a, *b = &args->b;
     int64_t row_offsets[BLOCK_ROWS], depth_offsets[DEPTH];
-    fetcher next = {0};
-    gathered_product p = {.c_stride = args->c_stride, .resumes = args->resumes, .next = &next};
+    gathered_product p = {.c_stride = args->c_stride, .resumes = args->resumes};
     for (int64_t row = first; row < end; row += BLOCK_ROWS) {
         const tile a =
             readable(tile_part(whole, row, min_i64(BLOCK_ROWS, end - row), 0, whole->cols), workspace);
-        if (row + a.rows < whole->rows && whole->rows * whole->cols > CACHED_ELEMENTS)
-            next = start_fetching(tile_part(whole, row + a.rows, a.rows, 0, a.cols),
-                                  ceil_div(a.rows, MOST_ROWS) * ceil_div(b->cols, STRIP_COLS) *
-                                      ceil_div(a.cols, STRIP_DEPTH));
         p.a = a.data;
         p.rows =
             row == first ? multiples(row_offsets, a.rows, a.row_stride) : (offset_table){row_offsets, a.rows};

@@ -77,12 +77,6 @@ typedef struct fold_loops {
                          int64_t end, void *to);
 } fold_loops;
 
-/* Memory to bring into the cache a little before each tile of a product: runs of bytes, evenly apart. */
-typedef struct fetcher {
-    const char *run;
-    int64_t runs_left, run_bytes, run_stride, fetched, lines_a_tile;
-} fetcher;
-
 typedef struct offset_table {
     const int64_t *offsets;
     int64_t count;
@@ -98,8 +92,7 @@ typedef struct gathered_product {
     void *c;
     int64_t c_stride, cols;
     const void *bias;
-    bool resumes;  /* c holds the sum so far, which takes the place of the bias */
-    fetcher *next; /* may be NULL */
+    bool resumes; /* c holds the sum so far, which takes the place of the bias */
 } gathered_product;
 
 typedef struct gathered_loops {
