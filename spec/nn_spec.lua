@@ -94,6 +94,44 @@ describe("modules", function()
     assert.is_true(model:load_state(saved).weight:all())
   end)
 
+  it("load any float dtype, and into an integer buffer only what it can hold", function()
+    local model = nn.BatchNorm1d(1):to(H.DEVICE)
+    local saved = model:state()
+    saved.bias, saved.running_mean = H.tensor({ 3 }, "bfloat16"), H.tensor({ 4 }, "float64")
+    for _, count in ipairs { 0.5, 0 / 0, 1e30 } do
+      saved.num_batches_tracked = neap.tensor(count)
+      H.raises(function() model:load_state(saved) end, "'num_batches_tracked' is int64, which cannot hold")
+    end
+    saved.num_batches_tracked = H.tensor(5, "float16")
+    H.raises(function()
+      neap.grad(model.weight, function() model:load_state(saved) end)
+    end, "while a gradient")
+    assert.is_false(model.bias:any() or model.running_mean:any())
+    model:load_state(saved)
+    assert.same({ 3, 4, 5 }, { model.bias[1], model.running_mean[1], model.num_batches_tracked:item() })
+    assert.same({ "float32", "int64" }, { model.bias:dtype(), model.num_batches_tracked:dtype() })
+  end)
+
+  it("cast their float tensors in place, and an optimizer follows", function()
+    for _, dtype in ipairs { "bfloat16", "float16", "float64" } do
+      local model = nn.BatchNorm1d(1):to(H.DEVICE)
+      model.tied = model.weight
+      local params = model:parameters()
+      local opt = neap.optim.Adam(params, { lr = 0.5 })
+      model:cast(dtype)
+      opt:step { tied = params.tied, bias = params.bias }
+      H.close({ 0.5 }, model.weight, 1e-6)
+      local dtypes = { params.tied:dtype(), model.running_var:dtype(), model.num_batches_tracked:dtype() }
+      assert.same({ dtype, dtype, "int64" }, dtypes)
+    end
+    local model = nn.Linear(1, 1)
+    H.raises(function() model:cast "int32" end, "cast: 'dtype' must be one of")
+    H.raises(function()
+      neap.freeze(function() model:cast "float16" end)
+    end, "convert the module first")
+    assert.equal("float32", model.weight:dtype())
+  end)
+
   it("learn XOR, inside scopes", function()
     neap.seed(1)
     local x, y = neap.tensor { { 0, 0 }, { 0, 1 }, { 1, 0 }, { 1, 1 } }, { 1, 2, 2, 1 }

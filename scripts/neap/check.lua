@@ -37,6 +37,43 @@ function check.count(value, least, name, what)
   if not ok then check.that(false, name, what, "a whole number from " .. least, value) end
 end
 
+--- Both ends count as inside, except an infinite one.
+---@param value any
+---@param low number
+---@param high number
+---@param name string
+---@param what string
+function check.between(value, low, high, name, what)
+  if type(value) == "number" and value >= low and value <= high and value < math.huge then return end
+  local wanted = high < math.huge and ("a number from %g to %g"):format(low, high) or "a finite number from " .. low
+  check.that(false, name, what, wanted, value)
+end
+
+---@param value any
+---@param choices string[]
+---@param name string
+---@param what string
+function check.choice(value, choices, name, what)
+  for _, choice in ipairs(choices) do
+    if value == choice then return end
+  end
+  check.that(false, name, what, "one of '" .. table.concat(choices, "', '") .. "'", value)
+end
+
+---@param dtype any
+---@param name string
+---@param what string
+function check.float_dtype(dtype, name, what)
+  check.choice(dtype, { "float16", "bfloat16", "float32", "float64" }, name, what)
+end
+
+--- For calls whose work is done in Lua, which a frozen plan does not repeat.
+---@param name string
+---@param advice string
+function check.not_freezing(name, advice)
+  if core.is_freezing() then check.fail("%s: cannot be part of a frozen plan; %s", name, advice) end
+end
+
 ---@param value any
 ---@param name string
 ---@param what string
@@ -78,6 +115,10 @@ function check.method(ok, name)
   if not ok then check.fail("%s: is a method, so write object:%s(...) with a colon", name, name) end
 end
 
+--- The default of an option that is nil unless it is given, and whose caller checks its type.
+---@type any
+check.UNSET = {}
+
 --- Fills in the defaults. An option must be one of them, and of its default's type.
 ---@generic T: table
 ---@param given table?
@@ -88,14 +129,16 @@ function check.options(given, defaults, name)
   check.that(given == nil or type(given) == "table", name, "the options", "a table", given)
   local options = {}
   for key, default in pairs(defaults) do
-    options[key] = default
+    if default ~= check.UNSET then options[key] = default end
   end
   for key, value in pairs(given or {}) do
     if defaults[key] == nil then
       local known = table.concat(check.sorted_keys(defaults), ", ")
       check.fail("%s: unknown option %s (the options are: %s)", name, core.describe(key), known)
     end
-    check.that(type(value) == type(defaults[key]), name, "'" .. key .. "'", "a " .. type(defaults[key]), value)
+    if type(value) ~= type(defaults[key]) and defaults[key] ~= check.UNSET then
+      check.that(false, name, "'" .. key .. "'", "a " .. type(defaults[key]), value)
+    end
     options[key] = value
   end
   return options
@@ -115,6 +158,35 @@ end
 ---@return string
 function check.shape_text(t)
   return check.sizes_text(t:shape())
+end
+
+--- `shape` has a number for each size that is fixed, and a name for each that is free.
+---@param t any
+---@param shape (integer|string)[]
+---@return boolean
+local function has_shape(t, shape)
+  if t:ndim() ~= #shape then return false end
+  for dim, size in ipairs(shape) do
+    if type(size) == "number" and t:size(dim) ~= size then return false end
+  end
+  return true
+end
+
+--- `t` must be a tensor with one of the shapes, such as `{ "n", 3 }`.
+---@param t any
+---@param name string
+---@param what string
+---@param ... (integer|string)[]
+function check.shape(t, name, what, ...)
+  check.that(check.is_tensor(t), name, what, "a tensor", t)
+  for i = 1, select("#", ...) do
+    if has_shape(t, (select(i, ...))) then return end
+  end
+  local texts = {}
+  for i, shape in ipairs { ... } do
+    texts[i] = "{" .. table.concat(shape, ", ") .. "}"
+  end
+  check.fail("%s: %s must have shape %s, got %s", name, what, table.concat(texts, " or "), check.shape_text(t))
 end
 
 return check

@@ -184,20 +184,42 @@ function Module:eval()
   return self:train(false)
 end
 
---- Moves all of the tensors or none. Their userdata stay the same, so a table of parameters or an optimizer follows.
+--- Converts all of the tensors or none. Their userdata stay the same, so a table of parameters or an optimizer follows.
+---@param module neap.Module
+---@param name string  the method
+---@param convert fun(t: neap.Tensor): neap.Tensor
+local function convert_tensors(module, name, convert)
+  local copies, moves = {}, {}
+  walk_tensors(module, function(t)
+    local id = core.identity(t)
+    copies[id] = copies[id] or convert(t)
+    if copies[id] ~= t then moves[t] = copies[id] end
+  end)
+  if next(moves) then check.not_freezing(name, "convert the module first") end
+  for t, copy in pairs(moves) do
+    core.rebind(t, copy)
+  end
+end
+
 ---@param device neap.Device
 ---@return self
 function Module:to(device)
   check.method(is_module(self), "to")
-  local copies, moves = {}, {}
-  walk_tensors(self, function(t)
-    local id = core.identity(t)
-    copies[id] = copies[id] or t:to(device)
-    moves[t] = copies[id]
+  convert_tensors(self, "to", function(t)
+    return t:to(device)
   end)
-  for t, copy in pairs(moves) do
-    core.rebind(t, copy)
-  end
+  return self
+end
+
+--- Converts the float tensors, buffers included.
+---@param dtype neap.Dtype
+---@return self
+function Module:cast(dtype)
+  check.method(is_module(self), "cast")
+  check.float_dtype(dtype, "cast", "'dtype'")
+  convert_tensors(self, "cast", function(t)
+    return t:dtype():find "float" and t:cast(dtype) or t
+  end)
   return self
 end
 
