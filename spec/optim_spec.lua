@@ -23,6 +23,15 @@ end
 
 local function adamw(o, s, p, g) return adam(o, s, p, g, true) end
 
+local function rmsprop(o, s, p, g)
+  local alpha = o.alpha or 0.99
+  g = g + (o.weight_decay or 0) * p
+  s.square, s.mean = alpha * (s.square or 0) + (1 - alpha) * g * g, alpha * (s.mean or 0) + (1 - alpha) * g
+  local spread = math.sqrt(s.square - (o.centered and s.mean ^ 2 or 0)) + (o.eps or 1e-8)
+  s.velocity = (o.momentum or 0) * (s.velocity or 0) + g / spread
+  return p - o.lr * s.velocity
+end
+
 describe("optimizers", function()
   for i, case in ipairs {
     { "SGD", sgd, { lr = 0.1, weight_decay = 0.2 } },
@@ -31,6 +40,9 @@ describe("optimizers", function()
     { "Adam", adam, { lr = 0.1 } },
     { "Adam", adam, { lr = 0.1, betas = { 0.7, 0.9 }, eps = 0.05, weight_decay = 0.3 } },
     { "AdamW", adamw, { lr = 0.1 } },
+    { "RMSprop", rmsprop, { lr = 0.01 } },
+    { "RMSprop", rmsprop, { lr = 0.1, alpha = 0.8, eps = 0.05, centered = true } },
+    { "RMSprop", rmsprop, { lr = 0.01, momentum = 0.7, weight_decay = 0.2, centered = true } },
   } do
     local name, model, options = unpack(case)
     it(("%s follows its formula (%d)"):format(name, i), function()
@@ -87,7 +99,41 @@ describe("optimizers", function()
     assert.same({ 1, 0 }, { params[1][1], opt:state().step:item() })
     H.raises(function() optim.SGD(params, { momentun = 0.9 }) end, "SGD: unknown option 'momentun'")
     H.raises(function() optim.Adam(params, { betas = { 1, 0.9 } }) end, "beta 1")
+    H.raises(function() optim.RMSprop(params, { alpha = 1.5 }) end, "RMSprop: 'alpha'")
     H.raises(function() optim.AdamW(params, { lr = -1 }) end, "'lr' must be 0 or more")
     H.raises(function() optim.SGD(neap.nn.Linear(1, 1)) end, "parameters()")
+  end)
+end)
+
+describe("clip_grad_norm", function()
+  local clip = optim.clip_grad_norm
+
+  it("scales to the limit, a shared tensor once, eagerly, compiled and frozen", function()
+    local a, b = neap.zeros { 2 }, neap.zeros {}
+    local function run() return clip({ a, deep = { again = a, b } }, 6.5) end
+    for _, variant in ipairs { run, neap.compile(run), neap.freeze(run) } do
+      for size, scale in pairs { [1] = 0.5, [0.25] = 1, [0] = 1 } do
+        a:copy_(neap.tensor { 3, -4 } * size)
+        b:fill_(12 * size)
+        H.close({ 13 * size }, variant())
+        H.close(neap.tensor { 3, -4, 12 } * (size * scale), neap.cat { a, b:unsqueeze(1) })
+      end
+    end
+  end)
+
+  it("sums and scales halves in float32", function()
+    local grad = neap.full({ 100 }, 60000, { dtype = "float16" })
+    local norm = clip(grad, 0.006)
+    assert.equal("float32", norm:dtype())
+    H.close({ 6e5 }, norm)
+    H.close({ 1 }, grad:cast("float32"):mean() / 6e-4, 2e-3)
+  end)
+
+  it("changes nothing when it is refused", function()
+    local grad = neap.ones { 4 }
+    H.raises(function() clip({ grad, neap.ones({ 1 }):expand { 2 } }, 1) end, "clip_grad_norm: ", "expanded")
+    H.raises(function() clip({ grad, H.tensor(1, "int32") }, 1) end, "gradient '2' must have a float dtype")
+    H.raises(function() clip(grad, -1) end, "optim_spec.lua:", "'max' must be a number from 0")
+    assert.same({ 2, 4 }, { clip(grad, math.huge):item(), grad:sum():item() })
   end)
 end)

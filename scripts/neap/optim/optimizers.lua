@@ -7,6 +7,7 @@ local tree = require "neap.tree"
 
 ---@class neap.Optimizer
 ---@field lr number  may be changed between steps
+---@field initial_lr number?  what `lr` was when it got its first schedule
 ---@field package name string
 ---@field package params neap.Tensor[]  each distinct tensor once
 ---@field package paths any[][]  the keys that lead to each
@@ -37,31 +38,6 @@ function Optimizer.__newindex(self, key, value)
   rawset(self, "rate", value)
 end
 
---- Sorted by name, so that a shared tensor always goes by the same one.
----@param root neap.Tree
----@param name string
----@return neap.Tensor[] params, any[][] paths
-local function distinct_params(root, name)
-  local found = {}
-  tree.map(root, function(t, path)
-    local path_name = tree.path_name(path)
-    if found[path_name] then check.fail("%s: two parameters are both named '%s'", name, path_name) end
-    if not t:dtype():find "float" then
-      check.fail("%s: parameter '%s' must have a float dtype, got %s", name, path_name, t:dtype())
-    end
-    found[path_name] = { tensor = t, path = { unpack(path) } }
-  end, name)
-  local params, paths, seen = {}, {}, {}
-  for _, path_name in ipairs(check.sorted_keys(found)) do
-    local t = found[path_name].tensor
-    if not seen[core.identity(t)] then
-      params[#params + 1], paths[#paths + 1], seen[core.identity(t)] = t, found[path_name].path, true
-    end
-  end
-  if #params == 0 then check.fail("%s: there are no parameters", name) end
-  return params, paths
-end
-
 --- Halves get float32 moments, since squared gradients would underflow. All state is kept, so that it
 --- outlives a scope around the constructor.
 ---@param name string
@@ -75,7 +51,7 @@ local function new_optimizer(name, root, options, moment_kinds, update)
     check.that(type(value) ~= "number" or value >= 0, name, "'" .. key .. "'", "0 or more", value)
   end
   local self = setmetatable({ name = name, rate = options.lr, update = update, is_frozen = false }, Optimizer)
-  self.params, self.paths = distinct_params(root, name)
+  self.params, self.paths = tree.distinct_floats(root, name, "parameter")
   self.steps, self.moments = ops.tensor.zeros({}, { dtype = "int64", device = self.params[1]:device() }):keep(), {}
   self.live_rate = ops.tensor.full({}, options.lr, { dtype = "float64", device = self.steps:device() }):keep()
   for _, kind in ipairs(moment_kinds) do
@@ -166,18 +142,14 @@ end
 ---@param saved table<string, neap.Tensor>
 function Optimizer:load_state(saved)
   check.method(getmetatable(self) == Optimizer, "load_state")
-  for _, name in ipairs { "step", "lr" } do
-    local value = type(saved) == "table" and saved[name]
-    if value and check.is_tensor(value) and not value:ge(0):all() then
-      check.fail("load_state: '%s' must be 0 or more, got %s", name, tostring(value))
-    end
-  end
+  state.check_not_negative(saved, { "step", "lr" })
   local live = live_state(self)
   live.lr = core.tensor(0, { dtype = "float64" })
   state.restore(live, saved)
   self.lr = live.lr:item()
 end
 
+---@class neap.Optimizers
 local optim = {}
 
 ---@param params neap.Tree
@@ -226,6 +198,32 @@ end
 ---@return neap.Optimizer
 function optim.AdamW(params, options)
   return adam("AdamW", params, options, true)
+end
+
+---@class neap.RMSpropOptions
+---@field lr number?
+---@field alpha number?
+---@field eps number?
+---@field weight_decay number?
+---@field momentum number?
+---@field centered boolean?
+
+---@param params neap.Tree
+---@param options neap.RMSpropOptions?
+---@return neap.Optimizer
+function optim.RMSprop(params, options)
+  local defaults = { lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0, centered = false }
+  local o = check.options(options, defaults, "RMSprop")
+  check.between(o.alpha, 0, 1, "RMSprop", "'alpha'")
+  local kinds, step = { "square_avg" }, ops.optim.rmsprop_step
+  if o.momentum ~= 0 then kinds[#kinds + 1] = "momentum_buffer" end
+  if o.centered then kinds[#kinds + 1] = "grad_avg" end
+  local alpha, eps, decay, momentum, centered = o.alpha, o.eps, o.weight_decay, o.momentum, o.centered
+  return new_optimizer("RMSprop", params, o, kinds, function(self, grads, rate)
+    local moments = self.moments
+    local squares, velocities, means = moments.square_avg, moments.momentum_buffer or {}, moments.grad_avg or {}
+    step(rate, self.steps, self.params, grads, squares, velocities, means, alpha, eps, decay, momentum, centered)
+  end)
 end
 
 return optim
