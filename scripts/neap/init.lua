@@ -1,6 +1,7 @@
 -- The module: the ops of the runtime, and the library on top of them.
 local check = require "neap.check"
 local core = require "neap.core"
+local lazy = require "neap.lazy"
 local ops = require "neap.ops"
 
 ---@class neap: neap.TensorOps
@@ -52,6 +53,7 @@ neap.freeze = graphs.freeze
 neap.profile = require "neap.profile"
 neap.batches = require "neap.batches"
 neap.progress = require "neap.progress"
+neap.plot = lazy.call "neap.plot" --[[@as fun(values: any, options: neap.PlotOptions?): string]]
 neap.nn = require "neap.nn"
 neap.optim = require "neap.optim"
 
