@@ -38,6 +38,7 @@ describe("the norms", function()
 
   it("of batches agree with their formula", function()
     H.seed(5)
+    local column = { -1, 1, 1 }
     for round = 1, H.rounds(48) do
       local dtype, channels = H.pick(H.FLOATS), H.pick { 1, 3, 17 }
       local x = H.random({ H.pick { 5, 9 }, channels, H.pick { 1, 4, 50 }, H.pick { 1, 5, 47 } }, dtype)
@@ -46,7 +47,7 @@ describe("the norms", function()
       H.same_layer(
         { x, H.random({ channels }, dtype), H.random({ channels }, dtype) },
         function(t, w, b) return nn.batch_norm(t, nil, nil, w, b, { training = true }) end,
-        function(t, w, b) return standardized(t, { 1, 3, 4 }, true) * w:reshape { -1, 1, 1 } + b:reshape { -1, 1, 1 } end,
+        function(t, w, b) return standardized(t, { 1, 3, 4 }, true) * w:reshape(column) + b:reshape(column) end,
         "round " .. round
       )
     end

@@ -77,10 +77,9 @@ static void differentiate_heads(void *shared, int64_t first, int64_t end, int wo
     }
 }
 
-static const int64_t *multiples(int64_t **room, int64_t count, int64_t stride) {
-    for (int64_t i = 0; i < count; i++)
-        *(*room)++ = i * stride;
-    return *room - count;
+static const int64_t *add_table(int64_t **room, int64_t count, int64_t stride) {
+    *room += count;
+    return multiples(*room - count, count, stride).offsets;
 }
 
 static bool make_tables(kernel_call *call, attention_head *head) {
@@ -90,11 +89,11 @@ static bool make_tables(kernel_call *call, attention_head *head) {
         return false;
     for (int i = 0; i < 2; i++) {
         keyed_matrix *own = i == 0 ? &head->k : &head->v;
-        own->row_offsets = multiples(&room, min_i64(KEY_BLOCK, own->all.rows), own->all.row_stride);
-        own->col_offsets = multiples(&room, own->all.cols, own->all.col_stride);
+        own->row_offsets = add_table(&room, min_i64(KEY_BLOCK, own->all.rows), own->all.row_stride);
+        own->col_offsets = add_table(&room, own->all.cols, own->all.col_stride);
     }
-    head->strip_offsets = multiples(&room, KEY_BLOCK, QUERY_BLOCK);
-    head->lane_offsets = multiples(&room, QUERY_BLOCK, 1);
+    head->strip_offsets = add_table(&room, KEY_BLOCK, QUERY_BLOCK);
+    head->lane_offsets = add_table(&room, QUERY_BLOCK, 1);
     return true;
 }
 

@@ -2,11 +2,14 @@
  *
  * A task copies a band of the input into zeros that stand for the padding. Two tables then give each pixel's
  * place there and each tap's. Pixels by taps, times the weights, is the convolution; taps by pixels, times
- * the output's gradient, is the weights'. Result channels lie across the lanes in both. */
+ * the output's gradient, is the weights'. Result channels lie across the lanes in both, unless there are too
+ * few to fill them. */
 #include "kernels/cpu/correlation.h"
 
 enum {
-    BAND_PIXELS = 1024,
+    MOST_PIXELS = 1024,
+    FEWEST_PIXELS = 48,
+    BAND_ELEMENTS = 1 << 16, /* of the input, so that it stays in the L2 cache */
     /* The weights' gradient is cut into at least this many tasks if it can be, whatever the thread count. */
     GRADIENT_TASKS = 16,
     GRADIENT_TAPS = 512 /* in one task */
@@ -25,6 +28,8 @@ typedef struct channel_job {
     char *workspace, *weights;
     int64_t workspace_bytes, padded_bytes;
     const correlation *pass;
+    const int64_t *result_offsets,
+        *channel_offsets; /* in the weights. Set only if pixels lie across the lanes */
     /* For the gradient: a task sums one part of the bands, for a chunk of the channels. */
     const kernel_call *call;
     int64_t chunk, chunks, parts;
@@ -36,19 +41,21 @@ static void plan_bands(channel_job *job, int64_t channels_held, int64_t pixels) 
     job->taps = job->window.y.taps * job->window.x.taps;
     job->width = round_up(even_piece(job->results, job->loops->block_cols), lanes);
     job->blocks = ceil_div(job->results, job->width);
-    job->rows = band_rows(&job->window, pixels);
+    const int64_t fitting = BAND_ELEMENTS / channels_held / (job->window.y.stride * job->window.x.stride);
+    job->rows =
+        band_rows(&job->window, max_i64(min_i64(min_i64(pixels, fitting), MOST_PIXELS), FEWEST_PIXELS));
     job->bands = ceil_div(job->window.y.outputs, job->rows);
     job->padded_cols = window_span(&job->window.x, job->window.x.outputs);
     /* An odd number of cache lines, so that the planes do not all fall in a few of the cache's sets. */
     job->padded_plane =
         round_up(bounded_product(job->padded_cols, window_span(&job->window.y, job->rows)), 32) + 16;
     job->padded_bytes = bounded_product(job->padded_plane, channels_held * size);
-    job->workspace_bytes =
-        workspace_stride(job->padded_bytes + job->rows * job->window.x.outputs * job->width * size);
+    job->workspace_bytes = workspace_stride(
+        job->padded_bytes + bounded_product(job->rows * job->window.x.outputs + lanes, job->width * size));
 }
 
 static int64_t table_bytes(const channel_job *job, int64_t channels_held) {
-    return round_up((job->rows * job->window.x.outputs + channels_held * job->taps) *
+    return round_up((job->rows * job->window.x.outputs + channels_held * (job->taps + 1) + job->width) *
                         (int64_t)sizeof(int64_t),
                     WIDEST_VECTOR);
 }
@@ -128,11 +135,54 @@ static void pack_weights(void *shared, int64_t first, int64_t end, int worker UN
     }
 }
 
+static void correlate_block(const channel_job *job, const image_box *box, const char *weights, char *padded) {
+    const int64_t depth = job->channels * job->taps;
+    char *sums = padded + job->padded_bytes;
+    job->loops->multiply(
+        &(gathered_product){padded,
+                            {job->pixel_offsets, box->rows * box->cols},
+                            {job->tap_offsets, depth},
+                            weights,
+                            job->width,
+                            sums,
+                            job->width,
+                            job->width,
+                            job->pass->bias ? weights + depth * job->width * dtype_size(job->dtype) : NULL,
+                            false});
+    store_pixels(&job->pass->results, box, sums, job->width);
+}
+
+/* For few results and a stride of 1: each tap is the weights times the padded planes, shifted. The pixels
+ * that lie in the padding are worked out too, and dropped. */
+static void correlate_along_rows(const channel_job *job, const image_box *box, const char *weights,
+                                 char *padded) {
+    const int64_t size = dtype_size(job->dtype), length = round_up(box->rows * job->padded_cols, job->width);
+    char *sums = padded + job->padded_bytes;
+    for (int64_t i = 0; job->pass->bias && i < box->planes; i++)
+        cpu_loops(job->dtype)
+            ->convert->repeat(weights + (job->channels * job->taps * job->width + i) * size,
+                              sums + i * length * size, length);
+    for (int64_t tap = 0; tap < job->taps; tap++)
+        job->loops->multiply(&(gathered_product){weights + tap * job->width * size,
+                                                 {job->result_offsets, box->planes},
+                                                 {job->channel_offsets, job->channels},
+                                                 padded + job->tap_offsets[tap] * size,
+                                                 job->padded_plane,
+                                                 sums,
+                                                 length,
+                                                 (box->rows - 1) * job->padded_cols + box->cols,
+                                                 NULL,
+                                                 tap > 0 || job->pass->bias});
+    const neap_layout to = box_within(&job->pass->results, box),
+                      from = box_layout(sums, job->dtype, box, length, job->padded_cols, 1);
+    cpu_copy(&cpu_alone, &to, &from);
+}
+
 static void correlate_bands(void *shared, int64_t first, int64_t end, int worker) {
     const channel_job *job = shared;
     const correlation *pass = job->pass;
-    const int64_t depth = job->channels * job->taps, groups = job->window.groups;
-    char *padded = job->workspace + worker * job->workspace_bytes, *sums = padded + job->padded_bytes;
+    const int64_t groups = job->window.groups;
+    char *padded = job->workspace + worker * job->workspace_bytes;
     for (int64_t i = first; i < end; i++) {
         const int64_t group = i / job->bands % groups;
         band own = band_of(&job->window, i / job->bands / groups, i % job->bands * job->rows, job->rows);
@@ -143,18 +193,7 @@ static void correlate_bands(void *shared, int64_t first, int64_t end, int worker
             const char *weights = weight_block(job, group * job->blocks + block);
             own.output.plane = group * job->results + block * job->width;
             own.output.planes = block_length(job, block);
-            job->loops->multiply(
-                &(gathered_product){padded,
-                                    {job->pixel_offsets, own.output.rows * own.output.cols},
-                                    {job->tap_offsets, depth},
-                                    weights,
-                                    job->width,
-                                    sums,
-                                    job->width,
-                                    job->width,
-                                    pass->bias ? weights + depth * job->width * dtype_size(job->dtype) : NULL,
-                                    false});
-            store_pixels(&pass->results, &own.output, sums, job->width);
+            (job->result_offsets ? correlate_along_rows : correlate_block)(job, &own.output, weights, padded);
             finish_box(pass->epilogue, &pass->results, &own.output);
         }
     }
@@ -169,8 +208,7 @@ int64_t correlate_channels(const kernel_call *call, const correlation *pass, cha
     const int64_t stacks = pass->images.shape[0] * job.window.groups,
                   pixels = job.window.y.outputs * job.window.x.outputs;
     /* No result depends on the bands, so a few small images are cut finer, for the threads. */
-    plan_bands(&job, job.channels,
-               min_i64(BAND_PIXELS, max_i64(pixels * stacks / call->threads, BAND_PIXELS / 8)));
+    plan_bands(&job, job.channels, pixels * stacks / call->threads);
     const int64_t blocks = job.window.groups * job.blocks,
                   block_size = (job.channels * job.taps + 1) * job.width;
     const int64_t tables = table_bytes(&job, job.channels),
@@ -178,6 +216,14 @@ int64_t correlate_channels(const kernel_call *call, const correlation *pass, cha
     if (!room)
         return tables + weight_bytes + bounded_product(job.workspace_bytes, call->threads);
     make_tables(&job, job.channels, (int64_t *)room);
+    if (job.window.y.stride * job.window.x.stride == 1 &&
+        2 * job.results <= cpu_loops(job.dtype)->planes->lanes &&
+        job.padded_cols <= 2 * job.window.x.outputs) {
+        job.result_offsets = multiples(job.tap_offsets + job.channels * job.taps, job.results, 1).offsets;
+        job.channel_offsets = multiples(job.tap_offsets + job.channels * job.taps + job.results, job.channels,
+                                        job.taps * job.width)
+                                  .offsets;
+    }
     job.weights = room + tables;
     job.workspace = job.weights + weight_bytes;
     cpu_parallel(call, blocks, 3 * block_size, pack_weights, &job);
@@ -258,7 +304,7 @@ neap_status differentiate_channel_weights(kernel_call *call) {
     job.results = weights->shape[0] / job.window.groups;
     job.chunk = even_piece(job.channels, max_i64(GRADIENT_TAPS / (weights->shape[2] * weights->shape[3]), 1));
     job.chunks = ceil_div(job.channels, job.chunk);
-    plan_bands(&job, job.chunk, BAND_PIXELS);
+    plan_bands(&job, job.chunk, MOST_PIXELS);
     const int64_t blocks = job.window.groups * job.blocks, bands = call->inputs[0]->shape[0] * job.bands;
     job.parts = min_i64(ceil_div(GRADIENT_TASKS, blocks * job.chunks), bands);
     int64_t *tables = cpu_scratch(call, table_bytes(&job, job.chunk), 1);

@@ -68,12 +68,6 @@ static tile readable(tile a, elem *room) {
     return by_columns ? tile_transposed(copy) : copy;
 }
 
-static offset_table multiples(int64_t *room, int64_t count, int64_t stride) {
-    for (int64_t i = 0; i < count; i++)
-        room[i] = i * stride;
-    return (offset_table){room, count};
-}
-
 static void multiply_rows(const gemm_args *args, int64_t first, int64_t end, void *workspace) {
     const tile *whole = &args->a, *b = &args->b;
     int64_t row_offsets[BLOCK_ROWS], depth_offsets[DEPTH];

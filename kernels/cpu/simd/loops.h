@@ -82,6 +82,12 @@ typedef struct offset_table {
     int64_t count;
 } offset_table;
 
+static inline offset_table multiples(int64_t *room, int64_t count, int64_t stride) {
+    for (int64_t i = 0; i < count; i++)
+        room[i] = i * stride;
+    return (offset_table){room, count};
+}
+
 /* c = a b + bias, where element (i, k) of a is at rows.offsets[i] + depth.offsets[k]. The rows of b run on to
  * a whole number of vectors. */
 typedef struct gathered_product {
