@@ -146,5 +146,6 @@ $(BUILD)/bin/bench-unordered-map.so: scripts/bench/unordered_map.cpp
 	$(CXX) -std=c++17 -O3 -march=native -Wall -Wextra $(WERROR) -fPIC -shared $< -o $@
 
 include spec/emulator/emulator.mk tools/bundle.mk
+-include bindings/program/program.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
