@@ -41,6 +41,7 @@ typedef struct state {
     int watching_calls; /* calls of grad, compile or freeze, which must see every read and write */
     int spare_contents; /* a function, in the registry */
     lua_State *walking; /* the coroutine whose backward pass is running */
+    unsigned withheld;  /* of neap_lua_power */
     scope *scope;
     const neap_op *select, *copy; /* behind t[i] */
     double debt, debt_per_byte;   /* owed to the collector, in bytes of Lua heap */
@@ -122,6 +123,8 @@ static inline handle *handle_at(lua_State *L, int index) {
 handle *handle_push(lua_State *L, state *S);
 /* Gives it a reference. This never allocates or raises. */
 void handle_adopt(state *S, handle *h, neap_tensor *tensor);
+/* Pushes a handle with a new reference to `tensor`. */
+void push_retained(lua_State *L, state *S, neap_tensor *tensor);
 void handle_free(handle *h);
 void handle_move(handle *h, scope *to);
 /* These raise, under `name`, for what is not a tensor or has been freed. */
@@ -139,6 +142,14 @@ static inline neap_tensor *handle_tensor(lua_State *L, const handle *h, const ch
 static inline neap_tensor *check_tensor(lua_State *L, int index, const char *name) {
     return handle_tensor(L, check_handle(L, index, name), name);
 }
+
+/* host.c */
+
+/* The state's place in the registry. */
+#define STATE_KEY "neap " NEAP_VERSION " state"
+
+/* Raises if the host has withheld it. */
+state *check_permitted(lua_State *L, neap_lua_power power, const char *name);
 
 /* scope.c */
 
@@ -184,11 +195,11 @@ const char *check_text(lua_State *L, int index, const char *name, const char *wh
 /* tables.c: pushes an int64 tensor made from nested tables of positions. */
 handle *push_index_tensor(lua_State *L, state *S, int index, const char *name);
 
-extern const luaL_Reg error_functions[], op_functions[], handle_functions[], table_functions[],
-    tensor_functions[], grad_functions[], scope_functions[], system_functions[], object_functions[],
-    name_functions[], list_functions[], concat_builder_functions[], accumulator_functions[], cuda_functions[],
-    cuda_kernel_functions[], graph_functions[], plan_functions[], profile_functions[], format_functions[],
-    tensor_file_functions[], csv_functions[];
+extern const luaL_Reg host_functions[], pointer_functions[], error_functions[], op_functions[],
+    handle_functions[], table_functions[], tensor_functions[], grad_functions[], scope_functions[],
+    system_functions[], object_functions[], name_functions[], list_functions[], concat_builder_functions[],
+    accumulator_functions[], cuda_functions[], cuda_kernel_functions[], graph_functions[], plan_functions[],
+    profile_functions[], format_functions[], tensor_file_functions[], csv_functions[];
 extern const luaL_Reg list_methods[], concat_builder_methods[], accumulator_methods[], readback_methods[],
     cuda_kernel_methods[];
 
@@ -202,7 +213,5 @@ extern const lua_source lua_library[];
 
 /* Chunks of the library are named with this and their module's name, which is how errors skip them. */
 #define LIBRARY_CHUNK "=[neap] "
-
-NEAP_API int luaopen_neap(lua_State *L);
 
 #endif

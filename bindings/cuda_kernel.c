@@ -3,7 +3,7 @@
 
 static int new_kernel(lua_State *L) {
     static const char *const keys[] = {"source", "name"};
-    state *S = state_of(L);
+    state *S = check_permitted(L, NEAP_LUA_KERNELS, "kernel");
     take_arguments(L, 1, "kernel");
     push_options(L, 1, keys, 2, "kernel");
     const char *source = check_text(L, 2, "kernel", "'source'"), *name = check_text(L, 3, "kernel", "'name'");
@@ -39,7 +39,7 @@ static neap_status launch_with(lua_State *L, state *S, const neap_cuda_launch *s
 
 static int launch(lua_State *L) {
     static const char *const keys[] = {"grid", "block", "shared"};
-    state *S = state_of(L);
+    state *S = check_permitted(L, NEAP_LUA_KERNELS, "launch");
     check_object(L, 1, NEAP_OBJECT_CUDA_KERNEL, "launch");
     const int top = lua_gettop(L), count = top - (FIRST_ARGUMENT - 1);
     if (!lua_istable(L, 2))

@@ -2,6 +2,7 @@
 #include "bindings/formats.h"
 
 input check_path(lua_State *L, const char *name) {
+    check_permitted(L, NEAP_LUA_FILES, name);
     return (input){.path = check_text(L, 1, name, "the path")};
 }
 
@@ -31,14 +32,6 @@ holder *holder_push(lua_State *L) {
     lua_setfield(L, -2, "__gc");
     lua_setmetatable(L, -2);
     return held;
-}
-
-void push_retained(lua_State *L, state *S, neap_tensor *tensor) {
-    handle *h = handle_push(L, S);
-    const int64_t bytes = neap_owned_bytes(tensor);
-    handle_adopt(S, h, neap_retain(tensor));
-    /* The holder's reference hid the elements from handle_adopt. */
-    collector_charge(S, bytes - neap_owned_bytes(tensor));
 }
 
 /* `null` is the index of what stands for null. */

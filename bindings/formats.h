@@ -24,7 +24,4 @@ typedef struct holder {
 holder *holder_push(lua_State *L);
 void holder_free(holder *held);
 
-/* Pushes a handle with a new reference to `tensor`. */
-void push_retained(lua_State *L, state *S, neap_tensor *tensor);
-
 #endif

@@ -94,11 +94,6 @@ typedef struct rule_call {
     neap_tensor **grads;
 } rule_call;
 
-static void push_borrowed(lua_State *L, state *S, neap_tensor *tensor) {
-    handle *h = handle_push(L, S);
-    handle_adopt(S, h, neap_retain(tensor));
-}
-
 static int call_rule(lua_State *L) {
     const rule_call *call = lua_touserdata(L, 1);
     state *S = call->rule->S;
@@ -106,10 +101,10 @@ static int call_rule(lua_State *L) {
     lua_rawgeti(L, LUA_REGISTRYINDEX, S->rules);
     lua_pushlightuserdata(L, call->rule);
     lua_rawget(L, -2);
-    push_borrowed(L, S, call->grad);
-    push_borrowed(L, S, call->output);
+    push_retained(L, S, call->grad);
+    push_retained(L, S, call->output);
     for (int i = 0; i < call->count; i++)
-        push_borrowed(L, S, call->inputs[i]);
+        push_retained(L, S, call->inputs[i]);
     lua_call(L, call->count + 2, call->count);
     for (int i = 0, first = lua_gettop(L) - call->count + 1; i < call->count; i++)
         if (!lua_isnil(L, first + i))

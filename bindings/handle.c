@@ -40,6 +40,14 @@ void handle_adopt(state *S, handle *h, neap_tensor *tensor) {
         collector_charge(S, bytes);
 }
 
+void push_retained(lua_State *L, state *S, neap_tensor *tensor) {
+    handle *h = handle_push(L, S);
+    const int64_t bytes = neap_owned_bytes(tensor);
+    handle_adopt(S, h, neap_retain(tensor));
+    /* The caller's reference hid the elements from handle_adopt. */
+    collector_charge(S, bytes - neap_owned_bytes(tensor));
+}
+
 void handle_free(handle *h) {
     neap_release(h->tensor);
     h->tensor = NULL;

@@ -26,7 +26,7 @@ static state *push_state(lua_State *L) {
     if (neap_context_new(&S->context))
         raise_failure(L, "neap");
     lua_pushvalue(L, -1);
-    luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_setfield(L, LUA_REGISTRYINDEX, STATE_KEY);
     S->is_int64 = reserve_place(L);
     S->new_int64 = reserve_place(L);
     S->rules = reserve_place(L);
@@ -72,6 +72,8 @@ static void push_core(lua_State *L) {
     static const luaL_Reg module_functions[] = {{"use_int64", use_int64}, {NULL, NULL}};
     static const luaL_Reg no_methods[] = {{NULL, NULL}};
     static const luaL_Reg *const lists[] = {module_functions,
+                                            host_functions,
+                                            pointer_functions,
                                             error_functions,
                                             op_functions,
                                             handle_functions,
@@ -142,6 +144,8 @@ static int require_own(lua_State *L) {
     return 1;
 }
 
+#define REQUIRE_KEY "neap " NEAP_VERSION " require"
+
 /* A Lua state that loads neap again, as hot reloading does, gets the same module: with two, the gradient
  * calls of one would not see the ops of the other. */
 int luaopen_neap(lua_State *L) {
@@ -152,9 +156,23 @@ int luaopen_neap(lua_State *L) {
     push_core(L);
     lua_setfield(L, -2, "neap.core");
     lua_pushcclosure(L, require_own, 1);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, LUA_REGISTRYINDEX, REQUIRE_KEY);
+    push_preload_table(L);
+    lua_pushcfunction(L, luaopen_neap_pointer);
+    lua_setfield(L, -2, "neap.pointer");
+    lua_pop(L, 1);
     lua_pushliteral(L, "neap");
     lua_call(L, 1, 1);
     lua_pushvalue(L, -1);
     lua_setfield(L, LUA_REGISTRYINDEX, "neap " NEAP_VERSION);
+    return 1;
+}
+
+int luaopen_neap_pointer(lua_State *L) {
+    check_permitted(L, NEAP_LUA_POINTER, "neap.pointer");
+    lua_getfield(L, LUA_REGISTRYINDEX, REQUIRE_KEY);
+    lua_pushliteral(L, "neap.pointer");
+    lua_call(L, 1, 1);
     return 1;
 }

@@ -9,7 +9,7 @@ static void adopt_shared(state *S, void *box, neap_object object) {
 }
 
 static int publish(lua_State *L) {
-    state *S = state_of(L);
+    state *S = check_permitted(L, NEAP_LUA_NAMES, "publish");
     take_arguments(L, 2, "publish");
     const char *name = check_text(L, 1, "publish", "the name");
     const neap_object_kind kind = to_object(L, 2, "publish").kind;
@@ -32,7 +32,7 @@ static int publish(lua_State *L) {
 /* The userdata must be made before the reference is taken, but its kind is known only after. So it asks until
  * the two agree, which another thread could delay. */
 static int lookup(lua_State *L) {
-    state *S = state_of(L);
+    state *S = check_permitted(L, NEAP_LUA_NAMES, "lookup");
     const char *name = check_text(L, 1, "lookup", "the name");
     void *box = NULL;
     for (neap_object_kind kind = NEAP_OBJECT_NONE;;) {
@@ -53,6 +53,7 @@ static int lookup(lua_State *L) {
 }
 
 static int unpublish(lua_State *L) {
+    check_permitted(L, NEAP_LUA_NAMES, "unpublish");
     lua_pushboolean(L, neap_unpublish(check_text(L, 1, "unpublish", "the name")));
     return 1;
 }

@@ -17,8 +17,8 @@ static int memory(lua_State *L) {
 }
 
 static int set_memory_limit(lua_State *L) {
-    state *S = state_of(L);
     const char *name = "set_memory_limit";
+    state *S = check_permitted(L, NEAP_LUA_LIMITS, name);
     const bool unlimited =
         lua_isnoneornil(L, 1) || (lua_type(L, 1) == LUA_TNUMBER && lua_tonumber(L, 1) == INFINITY);
     const int64_t bytes = unlimited ? INT64_MAX : check_integer(L, S, 1, name, "the limit");
@@ -38,7 +38,7 @@ static int threads(lua_State *L) {
 }
 
 static int set_threads(lua_State *L) {
-    state *S = state_of(L);
+    state *S = check_permitted(L, NEAP_LUA_LIMITS, "set_threads");
     if (neap_set_threads(S->context, check_integer(L, S, 1, "set_threads", "the count")))
         raise_failure(L, NULL);
     return 0;

@@ -144,12 +144,14 @@ static int set(lua_State *L) {
     return 1;
 }
 
-/* Lets compiled code do the next t[i] by itself, if the tensor is a plain vector. */
+/* Lets compiled code do the next t[i] by itself, if the tensor is a plain vector. It could not see a loan
+ * end. */
 static void expose_elements(lua_State *L, const char *name) {
     const neap_layout *layout = check_layout(L, name);
-    if (layout->rank != 1 || neap_mode_of(state_of(L)->context) != NEAP_EAGER ||
-        neap_settle(check_tensor(L, 1, name)) || layout->device != NEAP_CPU || layout->numel > INT32_MAX ||
-        layout->strides[0] < 1 || layout->strides[0] > INT32_MAX)
+    if (layout->rank != 1 || neap_is_lent(check_tensor(L, 1, name)) ||
+        neap_mode_of(state_of(L)->context) != NEAP_EAGER || neap_settle(check_tensor(L, 1, name)) ||
+        layout->device != NEAP_CPU || layout->numel > INT32_MAX || layout->strides[0] < 1 ||
+        layout->strides[0] > INT32_MAX)
         return;
     handle *h = lua_touserdata(L, 1);
     h->dtype = layout->dtype;

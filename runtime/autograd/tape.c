@@ -155,7 +155,7 @@ neap_status tape_record(const op_call *call, neap_tensor *const *outputs, shared
 neap_status tape_check_destination(const neap_context *context, const neap_tensor *destination) {
     for (const neap_tape *tape = context->tape; tape; tape = tape->outer)
         for (int i = 0; i < tape->source_count; i++)
-            if (tape->sources[i].tensor->storage == destination->storage)
+            if (storages_overlap(tape->sources[i].tensor->storage, destination->storage))
                 return invalid(
                     "cannot change in place a tensor of shape %s while a gradient is being taken with "
                     "respect to it",

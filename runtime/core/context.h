@@ -13,6 +13,7 @@ struct neap_context {
     struct recorder *recorder;
     neap_profile *profile;
     neap_reclaimer reclaimer;
+    const volatile int *interrupt; /* may be NULL */
     uint64_t next_id, end_id;
 };
 

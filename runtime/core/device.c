@@ -14,8 +14,12 @@
 
 enum { CACHE_LINE = 64, MAPPED_FROM = 256 << 10, HUGE_PAGE = 2 << 20 };
 
+static neap_allocator hosts_own;
+
 /* Large buffers are mapped directly, so that releasing one always returns it to the system. */
 static void *host_allocate(int64_t bytes) {
+    if (hosts_own.allocate)
+        return hosts_own.allocate(hosts_own.user, bytes, CACHE_LINE);
     if (bytes < MAPPED_FROM)
         return aligned_alloc(CACHE_LINE, bytes);
     const int64_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
@@ -33,7 +37,9 @@ static void *host_allocate(int64_t bytes) {
 }
 
 static void host_release(void *data, int64_t bytes) {
-    if (bytes < MAPPED_FROM)
+    if (hosts_own.release)
+        hosts_own.release(hosts_own.user, data, bytes);
+    else if (bytes < MAPPED_FROM)
         free(data);
     else
         munmap(data, bytes);
@@ -43,6 +49,17 @@ static buffer_cache host_cache = {.allocate = host_allocate,
                                   .release = host_release,
                                   .greatest_bound = 512 << 20,
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
+
+neap_status neap_set_allocator(const neap_allocator *allocator) {
+    if (allocator && (!allocator->allocate || !allocator->release))
+        return invalid("set_allocator: needs both of its functions");
+    if (host_cache.busy_bytes > 0)
+        return invalid("set_allocator: %" PRId64 " bytes of the present one are in use",
+                       host_cache.busy_bytes);
+    cache_trim(&host_cache);
+    hosts_own = allocator ? *allocator : (neap_allocator){0};
+    return NEAP_OK;
+}
 
 static neap_status cpu_run(kernel_call *call, neap_context *context UNUSED) {
     const neap_status status = cpu_kernels[call->id](call);

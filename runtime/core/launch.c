@@ -2,6 +2,8 @@
 #include "runtime/core/launch.h"
 
 #include "runtime/core/device.h"
+#include "runtime/core/error.h"
+#include "runtime/core/interrupt.h"
 #include "runtime/core/pool.h"
 #include "runtime/core/profile.h"
 #include "runtime/core/sanitizer.h"
@@ -41,6 +43,9 @@ neap_status launch_kernel(neap_context *context, neap_device device, const char 
     _Alignas(SCRATCH_ALIGNMENT) char stack[STACK_SCRATCH];
     scratch_room on_stack = {device == NEAP_CPU ? stack : NULL, STACK_SCRATCH, 0};
     launch self;
+    interrupter watch;
+    if (context->interrupt)
+        TRY(interrupter_start(&watch, context, call));
     call->threads = context->threads;
     call->services = &services;
     call->launch = &self;
@@ -53,5 +58,5 @@ neap_status launch_kernel(neap_context *context, neap_device device, const char 
     self.room->wanted = max_i64(self.room->wanted, self.asked);
     while (self.buffer_count > 0)
         memory_release(&self.buffers[--self.buffer_count]);
-    return status;
+    return context->interrupt && !status ? interrupter_status(&watch) : status;
 }

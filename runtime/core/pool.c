@@ -150,11 +150,36 @@ static void share_job(int threads, int64_t first, int64_t count, int64_t grain, 
             sched_yield();
 }
 
+static neap_job_system hosts_own;
+
+void neap_set_job_system(const neap_job_system *jobs) {
+    hosts_own = jobs ? *jobs : (neap_job_system){0};
+}
+
+typedef struct hosted_job {
+    atomic_int_fast64_t next;
+    int64_t end, grain;
+    kernel_task task;
+    void *job;
+} hosted_job;
+
+/* Whichever of the host's threads come first do the work, so one that is late delays nothing. */
+static void work_for_host(void *shared, int index) {
+    hosted_job *own = shared;
+    for (int64_t first;
+         (first = atomic_fetch_add_explicit(&own->next, own->grain, memory_order_relaxed)) < own->end;)
+        own->task(own->job, first, min_i64(first + own->grain, own->end), index);
+}
+
 void pool_run_range(int threads, int64_t first, int64_t end, int64_t item_work, kernel_task task, void *job) {
     const int64_t count = end - first, grain = ceil_div(TASK_WORK, item_work);
     threads = (int)min_i64(threads, ceil_div(count, grain));
     bool shared = false;
-    if (threads > 1 && !atomic_exchange_explicit(&pool.in_use, true, memory_order_acquire)) {
+    if (hosts_own.run) {
+        if ((shared = threads > 1 && (double)count * (double)item_work >= WAKING_WORK / 4))
+            hosts_own.run(hosts_own.user, threads, work_for_host,
+                          &(hosted_job){first, end, grain, task, job});
+    } else if (threads > 1 && !atomic_exchange_explicit(&pool.in_use, true, memory_order_acquire)) {
         if ((shared = is_worth_sharing((double)count * (double)item_work)))
             share_job(threads, first, count, grain, task, job);
         atomic_store_explicit(&pool.in_use, false, memory_order_release);

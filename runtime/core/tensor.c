@@ -88,6 +88,7 @@ static inline neap_status new_header(neap_context *context, const neap_layout *l
     atomic_init(&own->viewed, false);
     atomic_init(&own->version, 0);
     own->state = STORAGE_READY;
+    own->sharing = STORAGE_PRIVATE;
     own->pending_in = NULL;
     return NEAP_OK;
 }
@@ -212,15 +213,19 @@ neap_status neap_check_writable(const neap_tensor *tensor) {
     return NEAP_OK;
 }
 
+neap_status layout_describe(neap_layout *layout, int rank, const int64_t *shape) {
+    if (!neap_dtype_name(layout->dtype))
+        return invalid("%d is not a dtype", (int)layout->dtype);
+    if (rank < 0 || rank > NEAP_MAX_RANK)
+        return invalid("%d dimensions are outside 0..%d", rank, NEAP_MAX_RANK);
+    shape_assign(layout, shape, rank);
+    return device_check(layout->device);
+}
+
 neap_status neap_empty(neap_context *context, neap_dtype dtype, neap_device device, int rank,
                        const int64_t *shape, neap_tensor **out) {
-    if (!neap_dtype_name(dtype))
-        return error_in("tensor", invalid("%d is not a dtype", (int)dtype));
-    if (rank < 0 || rank > NEAP_MAX_RANK)
-        return error_in("tensor", invalid("%d dimensions are outside 0..%d", rank, NEAP_MAX_RANK));
-    TRY(error_in("tensor", device_check(device)));
     neap_layout like = {.dtype = dtype, .device = device};
-    shape_assign(&like, shape, rank);
+    TRY(error_in("tensor", layout_describe(&like, rank, shape)));
     return error_in("tensor", tensor_new(context, &like, out));
 }
 
@@ -244,6 +249,8 @@ neap_tensor *neap_retain(neap_tensor *tensor) {
 
 void storage_release(storage *released) {
     if (released && reference_drop(&released->references)) {
+        if (released->sharing == STORAGE_LENT)
+            lease_end(released, owner_of(released)->layout.device);
         memory_release(&released->memory);
         header_give(owner_of(released));
     }

@@ -10,7 +10,16 @@
 enum { INLINE_BYTES = 64 };
 
 /* A graph's results have no memory until it runs, and are lost if it never gets that far. */
-typedef enum storage_state { STORAGE_READY, STORAGE_PENDING, STORAGE_LOST } storage_state;
+typedef enum storage_state { STORAGE_READY, STORAGE_PENDING, STORAGE_LOST, STORAGE_REVOKED } storage_state;
+
+/* Two storages can be over the same memory only if the host has the address of both. */
+typedef enum storage_sharing { STORAGE_PRIVATE, STORAGE_EXPOSED, STORAGE_LENT } storage_sharing;
+
+typedef struct lease {
+    void (*give_back)(void *user);
+    void *user;
+    const char *start, *end;
+} lease;
 
 /* A ring of the tensors that wait for one graph. */
 typedef struct pending_link {
@@ -20,12 +29,15 @@ typedef struct pending_link {
 typedef struct storage {
     reference_count references;
     atomic_bool viewed; /* whether a second tensor has ever shared it */
-    uint8_t state;
+    uint8_t state, sharing;
     int slot; /* while it is pending: in the recording */
     pending_link *pending_in;
     atomic_uint_fast64_t version; /* counts writes, so that a tape can tell that a value has changed */
     allocation memory;
-    _Alignas(16) char inline_elements[INLINE_BYTES];
+    union {
+        _Alignas(16) char inline_elements[INLINE_BYTES];
+        lease lease; /* of lent memory */
+    };
 } storage;
 
 /* A tensor and the storage that it was made with are one allocation, which lasts as long as the storage. */
@@ -58,6 +70,17 @@ void storage_take_back_memory(storage *pending);
 void tensor_end_pending(neap_tensor *tensor);
 /* Accepts NULL. */
 void storage_release(storage *released);
+
+/* Checks and sets the rank and shape that a host gave, and checks the layout's dtype and device. */
+neap_status layout_describe(neap_layout *layout, int rank, const int64_t *shape);
+
+/* lent.c */
+void lease_end(storage *lent, neap_device device);
+bool shared_storages_overlap(const storage *a, const storage *b);
+
+static inline bool storages_overlap(const storage *a, const storage *b) {
+    return a == b || (a->sharing && b->sharing && shared_storages_overlap(a, b));
+}
 
 static inline void *storage_data(storage *own) {
     return own->memory.buffer ? own->memory.buffer->data : own->inline_elements;
@@ -95,7 +118,8 @@ static inline void tensor_forget_views(neap_tensor *tensor) {
 
 /* Whether the caller's reference is the only way to these elements. */
 static inline bool tensor_is_exclusive(const neap_tensor *tensor) {
-    return reference_is_only(&tensor->references) && reference_is_only(&tensor->storage->references);
+    return reference_is_only(&tensor->references) && reference_is_only(&tensor->storage->references) &&
+           tensor->storage->sharing != STORAGE_LENT;
 }
 
 static inline neap_value tensor_first(const neap_tensor *tensor) {

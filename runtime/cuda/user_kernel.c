@@ -116,7 +116,7 @@ static neap_status bind_pointer(const neap_context *context, const neap_signatur
     if (tape_tracks(context, arg.as.tensor))
         return invalid("is being differentiated, and a kernel has no gradient (call it from a custom_op)");
     if (arg.as.tensor->storage->state != STORAGE_READY)
-        return invalid("has no value");
+        return settle_for_reading(arg.as.tensor);
     *out = layout->numel > 0 ? address_of(layout->data) : 0;
     return *out % type->alignment
                ? invalid("must be aligned to %d bytes, and this view is not (clone it)", type->alignment)

@@ -127,7 +127,7 @@ static void lose_unfilled(const recording *recorded, size_t first_skipped) {
             if (i < first_skipped || !word->written || call->op != &clone_op)
                 continue;
             const graph_slot *slot = &recorded->slots[recorded->slots[word->slot].buffer];
-            if (slot->kind == SLOT_CAPTURED)
+            if (slot->kind == SLOT_CAPTURED && slot->storage)
                 slot->storage->state = STORAGE_LOST;
         }
     }

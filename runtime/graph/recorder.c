@@ -61,7 +61,18 @@ static address_entry *find_address(const recorder *self, const void *address) {
     }
 }
 
+/* A plan does not know addresses, so all storages that may overlap count as one buffer, under this key. */
+static const char shared_memory;
+
 const graph_slot *recorder_captured(const recorder *self, const storage *sought) {
+    const recording *r = &self->recorded;
+    const graph_slot *found = NULL;
+    for (const graph_slot *slot = r->slots; sought->sharing && slot < r->slots + r->slot_count; slot++)
+        if (slot->kind == SLOT_CAPTURED && slot->storage && storages_overlap(slot->storage, sought) &&
+            (!found || slot->written))
+            found = slot;
+    if (sought->sharing)
+        return found;
     const address_entry *entry = self->address_count > 0 ? find_address(self, sought) : NULL;
     return entry && entry->generation == self->generation ? &self->recorded.slots[entry->slot] : NULL;
 }
@@ -96,9 +107,9 @@ static neap_status reserve(recorder *self, size_t operands) {
     TRY(reserve_array(&r->key, &r->key_capacity,
                       r->key_length + CALL_WORDS + operands * (OPERAND_WORDS + 2 * NEAP_MAX_RANK),
                       sizeof *r->key));
-    TRY(reserve_array(&r->slots, &r->slot_capacity, r->slot_count + 2 * operands, sizeof *r->slots));
+    TRY(reserve_array(&r->slots, &r->slot_capacity, r->slot_count + 2 * operands + 1, sizeof *r->slots));
     TRY(reserve_array(&r->calls, &r->call_capacity, r->call_count + 1, sizeof *r->calls));
-    const size_t places = 2 * (self->address_count + 2 * operands) + 1;
+    const size_t places = 2 * (self->address_count + 2 * operands + 1) + 1;
     return places > self->address_capacity ? grow_addresses(self, (size_t)2 << (63 - __builtin_clzll(places)))
                                            : NEAP_OK;
 }
@@ -118,28 +129,31 @@ static int slot_at(recorder *self, const void *address, void *data, bool *is_new
     return entry->slot;
 }
 
-static int captured_slot(recorder *self, const neap_tensor *tensor) {
+static int captured_slot(recorder *self, const neap_tensor *tensor, bool written) {
     graph_slot *slots = self->recorded.slots;
     bool is_new;
-    const int buffer = slot_at(self, tensor->storage, tensor->layout.data, &is_new);
+    const int whole = slot_at(self, tensor->storage, tensor->layout.data, &is_new);
     if (is_new) {
-        slots[buffer].storage = tensor->storage;
+        slots[whole].storage = tensor->storage;
         reference_take(&tensor->storage->references);
+        if (tensor->storage->sharing)
+            slots[whole].buffer = slot_at(self, &shared_memory, NULL, &is_new);
     }
-    if (slots[buffer].data == tensor->layout.data)
-        return buffer;
+    slots[whole].written |= written;
+    if (slots[whole].data == tensor->layout.data)
+        return whole;
     const int view = slot_at(self, tensor->layout.data, tensor->layout.data, &is_new);
-    slots[view].buffer = buffer;
+    slots[view].buffer = slots[whole].buffer;
     return view;
 }
 
-static int slot_of(recorder *self, const neap_tensor *tensor) {
+static int slot_of(recorder *self, const neap_tensor *tensor, bool written) {
     recording *r = &self->recorded;
     storage *own = tensor->storage;
     if (own->state == STORAGE_PENDING)
         return own->slot != NO_SLOT ? own->slot : (own->slot = add_slot(r, SLOT_TEMPORARY, NULL));
     if (!tensor->weak)
-        return captured_slot(self, tensor);
+        return captured_slot(self, tensor, written);
     const int slot = add_slot(r, SLOT_NUMBER, NULL);
     memcpy(&r->slots[slot].number, tensor->layout.data, sizeof r->slots[slot].number);
     return slot;
@@ -156,8 +170,8 @@ static void add_operand(recorder *self, const neap_tensor *tensor, bool written)
     }
     const neap_layout *layout = &tensor->layout;
     const int64_t offset = tensor->storage->state == STORAGE_PENDING ? pending_offset(tensor) : 0;
-    *word =
-        (operand_word){slot_of(self, tensor), layout->dtype, layout->rank, layout->device, written, offset};
+    *word = (operand_word){
+        slot_of(self, tensor, written), layout->dtype, layout->rank, layout->device, written, offset};
     r->slots[r->slots[word->slot].buffer].written |= written;
     for (int d = 0; d < layout->rank; d++, r->key_length += 2) {
         *sizes++ = layout->shape[d];
@@ -266,11 +280,15 @@ static neap_status settle(const neap_tensor *tensor, bool writes) {
     for (recorder *self = innermost; self; self = self->outer_on_thread) {
         const graph_slot *captured = recorder_captured(self, own);
         if (own->pending_in == &self->pending || (captured && (writes || captured->written)) ||
-            (!self->flush && !writes && own->state != STORAGE_LOST))
+            (!self->flush && !writes && own->state < STORAGE_LOST))
             TRY(flush_or_refuse(self));
     }
     if (own->state == STORAGE_READY)
         return NEAP_OK;
+    if (own->state == STORAGE_REVOKED)
+        return invalid("the memory of a tensor of shape %s was lent, and has been revoked (clone what must "
+                       "outlast a loan)",
+                       shape_text(&tensor->layout).text);
     return invalid("a tensor of shape %s has no value: it was made inside freeze, or in a compiled call that "
                    "failed first",
                    shape_text(&tensor->layout).text);
@@ -282,6 +300,14 @@ neap_status settle_for_reading(const neap_tensor *tensor) {
 
 neap_status settle_for_writing(const neap_tensor *tensor) {
     return !innermost && tensor->storage->state == STORAGE_READY ? NEAP_OK : settle(tensor, true);
+}
+
+/* A frozen plan checks its loans at each run. */
+neap_status settle_for_revoking(const neap_tensor *tensor) {
+    for (recorder *self = innermost; self; self = self->outer_on_thread)
+        if (self->flush && recorder_captured(self, tensor->storage))
+            TRY(self->flush(self));
+    return NEAP_OK;
 }
 
 neap_status settle_all(neap_context *context) {

@@ -46,6 +46,7 @@ neap_status recorder_finish_key(recorder *self, size_t *length);
 /* For code that touches elements itself: each runs what it must of this thread's recordings. */
 neap_status settle_for_reading(const neap_tensor *tensor);
 neap_status settle_for_writing(const neap_tensor *tensor);
+neap_status settle_for_revoking(const neap_tensor *tensor);
 /* For what another thread may see next. */
 neap_status settle_all(neap_context *context);
 

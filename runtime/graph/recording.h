@@ -21,9 +21,9 @@ typedef enum slot_kind {
  * where a view starts is not in the key. */
 typedef struct graph_slot {
     slot_kind kind;
-    int buffer; /* the slot that stands for its whole storage */
+    int buffer; /* the slot that stands for its whole storage, or for all that the host shares */
     bool written;
-    storage *storage; /* a reference, in the buffer's slot of what is captured or a result */
+    storage *storage; /* a reference, in the first slot of what is captured or a result */
     void *data;
     uint64_t number;
 } graph_slot;

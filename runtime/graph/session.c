@@ -67,6 +67,17 @@ static neap_status check_tapes(const neap_plan *frozen) {
     return NEAP_OK;
 }
 
+/* A job could be paused in the middle of an op when a loan ends. */
+static neap_status check_loans(const neap_plan *frozen, bool is_job) {
+    const recording *recorded = &frozen->recorder.recorded;
+    for (const graph_slot *slot = recorded->slots; slot < recorded->slots + recorded->slot_count; slot++)
+        if (slot->storage && slot->storage->sharing == STORAGE_LENT &&
+            (is_job || slot->storage->state == STORAGE_REVOKED))
+            return invalid("the plan captured lent memory, which %s (pass it as an input instead)",
+                           is_job ? "a job cannot use" : "has been revoked");
+    return NEAP_OK;
+}
+
 /* Whether a write through the port, or to its storage, could be seen another way during the run. */
 static bool is_entangled(const neap_plan *frozen, const session *own, int i) {
     const storage *held = own->ports[i].given->storage;
@@ -76,12 +87,14 @@ static bool is_entangled(const neap_plan *frozen, const session *own, int i) {
     /* Outputs give way to inputs, so an input need not look at them. */
     for (int other = 0, end = i < frozen->argument_count ? frozen->argument_count : port_count(frozen);
          !entangled && other < end; other++)
-        entangled = other != i && own->ports[other].given->storage == held &&
+        entangled = other != i && storages_overlap(own->ports[other].given->storage, held) &&
                     (is_written || frozen->ports[other].is_written);
     return entangled;
 }
 
 static neap_status copy(neap_context *context, const neap_tensor *to, const neap_tensor *from) {
+    if (to->storage->state == STORAGE_REVOKED)
+        return settle_for_writing(to);
     const neap_layout *input = &from->layout, *output = &to->layout;
     kernel_call call = {.id = KERNEL_COPY,
                         .inputs = &input,
@@ -141,6 +154,7 @@ neap_status session_begin(neap_plan *frozen, neap_tensor *const *inputs, int inp
                        frozen->result_count, input_count, output_count);
     TRY(settle_all(frozen->recorder.context));
     TRY(check_tapes(frozen));
+    TRY(check_loans(frozen, isolates));
     session *own = frozen->idle;
     frozen->idle = NULL;
     if (!own)
@@ -178,7 +192,10 @@ static neap_status finish_after_reclaiming(neap_plan *frozen, session *own) {
     for (int i = 0; i < port_count(frozen); i++)
         neap_retain(own->ports[i].given);
     host.reclaim(host.user);
-    const neap_status status = session_end(frozen, own, executor_run(own->executor));
+    neap_status status = check_loans(frozen, false);
+    for (int i = 0; !status && i < port_count(frozen); i++)
+        status = check_tensor(frozen, i, own->ports[i].given);
+    status = session_end(frozen, own, status ? status : executor_run(own->executor));
     for (int i = 0; i < port_count(frozen); i++)
         neap_release(own->ports[i].given);
     return status;

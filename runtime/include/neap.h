@@ -27,7 +27,8 @@ typedef enum neap_status {
     NEAP_NO_MEMORY, /* the same call may succeed once tensors have been released */
     NEAP_IO,
     NEAP_CALLBACK, /* a function of the host's failed */
-    NEAP_DEVICE    /* there is no GPU, or CUDA failed */
+    NEAP_DEVICE,   /* there is no GPU, or CUDA failed */
+    NEAP_INTERRUPTED
 } neap_status;
 
 /* The calling thread's last failure, as "op: what was wrong". Valid until its next failure. */
@@ -680,6 +681,86 @@ NEAP_API neap_status neap_read_csv(neap_context *context, const char *path, cons
                                    neap_csv **out);
 /* Reads an IDX file (the format of MNIST), plain or gzipped. */
 NEAP_API neap_status neap_read_idx(neap_context *context, const char *path, neap_tensor **out);
+
+/* Living in a host. docs/embedding.md walks through this part. */
+
+/* Where the process gets the host memory for elements and for working memory. Both may be called on any
+ * thread that uses neap, and `release` gets the size that `allocate` was asked for. */
+typedef struct neap_allocator {
+    void *(*allocate)(void *user, size_t bytes, size_t alignment); /* NULL if there is none */
+    void (*release)(void *user, void *memory, size_t bytes);
+    void *user;
+} neap_allocator;
+/* NULL restores neap's own. It fails while any such memory is in use, and no other thread may be in neap. */
+NEAP_API neap_status neap_set_allocator(const neap_allocator *allocator);
+
+/* Takes the place of neap's threads, for the process. `run` calls work(argument, i) once for each i from 0 to
+ * count-1, on any threads and in any order, and returns when all have. `count` is at most the context's
+ * threads. */
+typedef struct neap_job_system {
+    void (*run)(void *user, int count, void (*work)(void *argument, int index), void *argument);
+    void *user;
+} neap_job_system;
+/* NULL restores neap's own. No other thread may be in neap. */
+NEAP_API void neap_set_job_system(const neap_job_system *jobs);
+
+/* While *flag is not 0, the context's ops fail with NEAP_INTERRUPTED, and a long product, convolution or
+ * attention on the CPU stops part way. A signal handler may set it. NULL watches nothing. */
+NEAP_API void neap_set_interrupt(neap_context *context, const volatile int *flag);
+
+/* Memory of the host's, aligned for its dtype. Bools must be 0 or 1. */
+typedef struct neap_loan {
+    void *data;
+    neap_dtype dtype;
+    int rank;
+    const int64_t *shape;
+    const int64_t *strides; /* in elements; NULL for row-major with no gaps */
+    neap_device device;
+    /* May be NULL. Called once, when the loan is revoked or the last tensor over it goes, but not if lending
+     * fails. */
+    void (*give_back)(void *user);
+    void *user;
+} neap_loan;
+/* A tensor over that memory, with no copy. */
+NEAP_API neap_status neap_lend(neap_context *context, const neap_loan *loan, neap_tensor **out);
+/* Ends the loan under a tensor or any view of it: from now on every use of their elements fails. Call it on
+ * the thread that uses them. Ops that were recorded or queued run first; if they fail, so does this, and it
+ * must be called again. */
+NEAP_API neap_status neap_revoke(neap_tensor *tensor);
+NEAP_API bool neap_is_lent(const neap_tensor *tensor);
+/* The first element's address, once every op on it has run. Unlike the layout's, it may be lent back to neap.
+ */
+NEAP_API neap_status neap_address(neap_tensor *tensor, void **out);
+
+struct DLManagedTensor;
+/* Neither copies. The first gives a structure for the receiver's call of its deleter. The second makes a lent
+ * tensor that takes the structure over, unless it fails; the giver's work on a GPU must be done. */
+NEAP_API neap_status neap_to_dlpack(neap_tensor *tensor, struct DLManagedTensor **out);
+NEAP_API neap_status neap_from_dlpack(neap_context *context, struct DLManagedTensor *given,
+                                      neap_tensor **out);
+
+/* Lua states. These are in the libraries that have the Lua binding, and not in libneap. */
+
+struct lua_State;
+NEAP_API int luaopen_neap(struct lua_State *L);
+NEAP_API int luaopen_neap_pointer(struct lua_State *L);
+/* The state's own context, or NULL if it has not loaded neap or is closing. */
+NEAP_API neap_context *neap_lua_context(struct lua_State *L);
+/* Pushes a reference of Lua's own, or nil for NULL. Like Lua's functions, it raises if Lua has no memory. */
+NEAP_API void neap_lua_push(struct lua_State *L, neap_tensor *tensor);
+/* Borrowed until Lua next runs; NULL for any other value, or a freed tensor. */
+NEAP_API neap_tensor *neap_lua_to(struct lua_State *L, int index);
+
+typedef enum neap_lua_power {
+    NEAP_LUA_POINTER = 1, /* neap.pointer */
+    NEAP_LUA_FILES = 2,   /* whatever takes a path */
+    NEAP_LUA_KERNELS = 4, /* neap.cuda.kernel */
+    NEAP_LUA_NAMES = 8,   /* publish, lookup and unpublish */
+    NEAP_LUA_LIMITS = 16, /* set_memory_limit and set_threads */
+    NEAP_LUA_ALL = 31
+} neap_lua_power;
+/* Those calls raise from now on, for good. It loads neap if the state has not, and so may raise. */
+NEAP_API void neap_lua_withhold(struct lua_State *L, unsigned powers);
 
 #ifdef __cplusplus
 }

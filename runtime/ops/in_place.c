@@ -3,20 +3,20 @@
 #include "runtime/ops/builder.h"
 
 static bool same_elements(const neap_layout *a, const neap_layout *b) {
-    bool same = a->data == b->data && same_shape(a, b);
+    bool same = a->data == b->data && a->dtype == b->dtype && same_shape(a, b);
     for (int d = 0; same && d < a->rank; d++)
         same = a->strides[d] == b->strides[d] || a->shape[d] == 1;
     return same;
 }
 
-static const char *last_element(const neap_layout *layout) {
-    return layout_at(layout, layout_offset(layout, layout->numel - 1));
+static const char *last_byte(const neap_layout *layout) {
+    return layout_at(layout, layout_offset(layout, layout->numel - 1) + 1) - 1;
 }
 
 static bool may_overlap(const neap_tensor *a, const neap_tensor *b) {
-    return a->storage == b->storage && a->layout.numel > 0 && b->layout.numel > 0 &&
-           (const char *)a->layout.data <= last_element(&b->layout) &&
-           (const char *)b->layout.data <= last_element(&a->layout);
+    return storages_overlap(a->storage, b->storage) && a->layout.numel > 0 && b->layout.numel > 0 &&
+           (const char *)a->layout.data <= last_byte(&b->layout) &&
+           (const char *)b->layout.data <= last_byte(&a->layout);
 }
 
 /* With one destination, a source with the very same elements is safe: each is read before it is written. */
@@ -35,14 +35,17 @@ static uint64_t source_versions(const op_call *call) {
     return sum;
 }
 
-/* Returns whether any source shares a storage with a destination, which shows in its version. That spares an
- * optimizer from comparing each of its hundreds of tensors with every other. */
+/* Returns whether any source may share a storage with a destination, which shows in its version. That spares
+ * an optimizer from comparing each of its hundreds of tensors with every other. */
 static bool mark_destinations(const op_call *call) {
     const uint64_t before = source_versions(call);
+    bool is_shared = false;
     for (int i = 0; i < call->input_count; i++)
-        if (call->op->writes(call, i))
+        if (call->op->writes(call, i)) {
             tensor_mark_written(call->inputs[i]);
-    return source_versions(call) != before;
+            is_shared |= call->inputs[i]->storage->sharing != STORAGE_PRIVATE;
+        }
+    return is_shared || source_versions(call) != before;
 }
 
 static void write_now(builder *b, const op_call *call, const op_plan *plan) {
@@ -64,8 +67,9 @@ static void write_now(builder *b, const op_call *call, const op_plan *plan) {
  * takes its elements and its place on the tapes. */
 static void write_tracked(builder *b, const op_call *call) {
     neap_tensor *destination = call->inputs[0], *source = call->inputs[1];
-    neap_tensor *copies[] = {unary(b, &clone_op, destination),
-                             source->storage == destination->storage ? unary(b, &clone_op, source) : source};
+    neap_tensor *copies[] = {
+        unary(b, &clone_op, destination),
+        storages_overlap(source->storage, destination->storage) ? unary(b, &clone_op, source) : source};
     op_call pure = *call;
     pure.inputs = copies;
     neap_tensor *value = b->status ? NULL : cast(b, call->op->compose(b, &pure), destination->layout.dtype);

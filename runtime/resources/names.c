@@ -75,6 +75,9 @@ static neap_status settle(neap_context *context, named **fresh, neap_object *out
 }
 
 neap_status neap_publish(neap_context *context, const char *name, neap_object object, neap_object *out) {
+    if (object.kind == NEAP_OBJECT_TENSOR && object.as.tensor && neap_is_lent(object.as.tensor))
+        return invalid(
+            "publish: the tensor's memory is lent, and could be revoked under another thread (clone it)");
     TRY(error_in("publish", settle_all(context)));
     const size_t size = strlen(name) + 1;
     named *fresh = heap_alloc(1, sizeof *fresh + size);

@@ -32,6 +32,7 @@ local neap = {
   lookup = core.lookup,
   unpublish = core.unpublish,
   synchronize = core.synchronize,
+  withhold = core.withhold,
   cuda = { available = core.cuda_available, name = core.cuda_name, stats = core.cuda_stats, kernel = core.cuda_kernel },
   io = require "neap.io",
 }

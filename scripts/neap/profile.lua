@@ -71,6 +71,7 @@ end
 return function(fn, options)
   check.callable(fn, "profile", "'fn'")
   local settings = check.options(options, { trace = "", quiet = false }, "profile")
+  if settings.trace ~= "" then core.check_permitted("files", "profile") end
   local start, finish = core.now(), 0
   local events = core.profile(function()
     fn()

@@ -62,6 +62,11 @@
 ---@field metatable table
 ---@field watching_calls lightuserdata  points to the number of calls of grad, compile and freeze under way
 ---@field ops fun(): neap.OpRecord[]
+---@field withhold fun(...: "pointer"|"files"|"kernels"|"names"|"limits")
+---@field check_permitted fun(power: string, name: string)
+---@field wrap fun(address: any, shape: integer[], options: table?, owner: any): neap.Tensor
+---@field revoke fun(t: neap.Tensor)
+---@field address fun(t: neap.Tensor): lightuserdata
 ---@field raise fun(message: string)
 ---@field new_table fun(items: integer, fields: integer): table
 ---@field describe fun(value: any): string
