@@ -172,8 +172,9 @@ def main() -> None:
         finally:
             for runner in runners.values():
                 runner.close()
-    if re.search(pattern, "job"):
-        subprocess.run([neap, str(HERE / "job.lua")], check=True)
+    for script in ("job", "frames"):
+        if re.search(pattern, script):
+            subprocess.run([neap, str(HERE / f"{script}.lua")], check=True)
 
 
 main()
