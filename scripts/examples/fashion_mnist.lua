@@ -1,26 +1,20 @@
 -- Trains a small MLP to tell ten kinds of clothing apart.
 -- Usage: neap fashion_mnist.lua [FOLDER]    (by default, where Debian's dataset-fashion-mnist puts the files)
+package.path = (arg[0]:match "^.*/" or "") .. "?.lua;" .. package.path
+local load_fashion = require "fashion_data"
 local neap = require "neap"
 local nn, optim = neap.nn, neap.optim
 
-local FOLDER = arg[1] or "/usr/share/datasets/fashion-mnist"
+local FOLDER = arg[1]
 local EPOCHS, BATCH_SIZE, LEARNING_RATE = 6, 64, 2e-3
 local has_gpu, why_not = neap.cuda.available()
 local DEVICE = has_gpu and "cuda" or "cpu"
 
----@param part "train"|"t10k"
----@return neap.Tensor images, neap.Tensor labels
-local function load(part)
-  local images = neap.io.read_idx(("%s/%s-images-idx3-ubyte.gz"):format(FOLDER, part))
-  local labels = neap.io.read_idx(("%s/%s-labels-idx1-ubyte.gz"):format(FOLDER, part))
-  return images:flatten(2):to(DEVICE), labels:to(DEVICE) + 1 -- labels start at 1, like every position
-end
-
-local images, labels = load "train"
-local test_images, test_labels = load "t10k"
+local images, labels = load_fashion(FOLDER, "train", DEVICE)
+local test_images, test_labels = load_fashion(FOLDER, "t10k", DEVICE)
 
 neap.seed(1)
-local model = nn.Sequential { nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 10) }:to(DEVICE)
+local model = nn.Sequential { nn.Flatten(), nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 10) }:to(DEVICE)
 local params = model:parameters()
 local opt = optim.Adam(params)
 print(model)
