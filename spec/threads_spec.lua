@@ -18,6 +18,10 @@ describe("threads #cpu", function()
       local index = neap.randint(1, 3, x:shape())
       return x:scatter_add(1, index, x) + x:scatter_add(2, index, x) + x:gather(2, index)
     end,
+    deep = function(x)
+      local tall = x:flatten():slice(1, 1, 1001 * 90):reshape { 1001, 90 }
+      return tall:transpose(1, 2):matmul(tall:slice(2, 1, 70))
+    end,
     convolutions = function(x)
       local image, w =
         x:flatten():slice(1, 1, 3 * 20 * 37 * 23):reshape { 3, 20, 37, 23 },

@@ -1,5 +1,5 @@
-/* Matrix products: finds the matrices in the operands, and cuts the result into a block for each task. No two
- * threads sum parts of one element, so the thread count never changes a result. */
+/* Matrix products: finds the matrices in the operands, and cuts the result into a block for each task. A sum
+ * is cut up only by its shape, so the thread count never changes a result. */
 #include <math.h>
 
 #include "kernels/cpu/cpu.h"
@@ -10,7 +10,9 @@ enum {
     VECTOR_BLOCK = 64,
     BALANCED_STEP_WORK = 1 << 20, /* steps this long are worth a wait for all threads after each */
     PACED_BLOCK_WORK = 1 << 22,   /* a job can pause after this much */
-    FEWEST_ROWS = 4               /* in a tile */
+    DEEP = 768,
+    SMALL_RESULT = 1 << 17,
+    FEWEST_ROWS = 4 /* in a tile */
 };
 
 enum { A, B };
@@ -22,6 +24,7 @@ typedef struct matmul_job {
     neap_dtype dtype;
     tile a, b;
     grid batches;
+    int64_t part_depth; /* not 0 if the batches are parts of one sum */
     char *c;
     const char *bias;
     int64_t block_rows, block_cols, blocks_down, blocks_across;
@@ -131,7 +134,9 @@ static void multiply_blocks(void *shared, int64_t first, int64_t end, int worker
         const int64_t batch = i / blocks, row = i % blocks % job->blocks_down * job->block_rows;
         const int64_t col = i % blocks / job->blocks_down * job->block_cols;
         const walker w = walk_from(&job->batches, batch);
-        const tile a = shifted(job->a, w.offsets[A]), b = shifted(job->b, w.offsets[B]);
+        tile a = shifted(job->a, w.offsets[A]), b = shifted(job->b, w.offsets[B]);
+        if (job->part_depth)
+            a.cols = b.rows = min_i64(job->part_depth, a.cols - batch * job->part_depth);
         const gemm_args block = {tile_part(&a, row, job->block_rows, 0, a.cols),
                                  tile_part(&b, 0, b.rows, col, job->block_cols),
                                  job->c + ((batch * rows + row) * cols + col) * size,
@@ -218,6 +223,32 @@ static void find_matrices(matmul_job *job, const neap_layout *a, const neap_layo
     }
 }
 
+/* A weight's gradient sums over the rows of two tall matrices. Cut by its result, every thread would fetch
+ * all of both from the others' caches; cut by the sum, each reads the rows that it made. */
+static void cut_into_parts(matmul_job *job) {
+    const int64_t depth = job->a.cols, parts = depth >= 4 * DEEP ? 8 : 4;
+    if (job->batches.rank > 0 || job->a.row_stride != 1 || works_by_lines(job) || depth < DEEP ||
+        depth < max_i64(job->a.rows, job->b.cols) || job->a.rows * job->b.cols > SMALL_RESULT)
+        return;
+    job->part_depth = ceil_div(depth, parts);
+    grid_add(&job->batches,
+             &(grid_axis){parts, {job->part_depth * job->a.col_stride, job->part_depth * job->b.row_stride}});
+}
+
+typedef struct parts_job {
+    neap_dtype dtype;
+    panel parts;
+    char *sums;
+} parts_job;
+
+static void add_parts(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const parts_job *job = shared;
+    const int64_t size = dtype_size(job->dtype);
+    const panel own = {(const char *)job->parts.data + first * size, job->parts.rows, end - first,
+                       job->parts.row_stride};
+    cpu_loops(job->dtype)->fold->columns[FOLD_SUM](&own, job->sums + first * size);
+}
+
 /* Also the kernel of `linear`, whose b is transposed and which may have a bias. */
 neap_status cpu_matmul_kernel(kernel_call *call) {
     const neap_layout *a = call->inputs[0], *output = call->outputs[0];
@@ -234,10 +265,13 @@ neap_status cpu_matmul_kernel(kernel_call *call) {
 
     matmul_job job;
     job.loops = cpu_loops(output->dtype)->gemm;
-    job.epilogue = call->attached;
+    job.part_depth = 0;
     job.dtype = dtype_widened(output->dtype);
     job.workspace_bytes = workspace_stride(job.loops->workspace_bytes);
     find_matrices(&job, a, &b, output);
+    if (!bias)
+        cut_into_parts(&job);
+    job.epilogue = job.part_depth ? NULL : call->attached;
     const int64_t batches = grid_cells(&job.batches);
     const double work =
         (double)output->numel * (double)job.a.cols / (works_by_lines(&job) ? 1 : MULTIPLY_ADDS_PER_WORK);
@@ -259,14 +293,20 @@ neap_status cpu_matmul_kernel(kernel_call *call) {
     job.blocks_down = ceil_div(job.a.rows, job.block_rows);
     job.blocks_across = ceil_div(job.b.cols, job.block_cols);
 
-    job.c = cpu_result(call, output);
+    char *result = cpu_result(call, output);
+    job.c = job.part_depth ? cpu_scratch(call, batches * output->numel, dtype_size(job.dtype)) : result;
     job.bias = bias ? cpu_dense(call, bias, job.dtype) : NULL;
     job.workspace = cpu_scratch(call, threads, job.workspace_bytes);
-    if (!job.c || (bias && !job.bias) || !job.workspace)
+    if (!result || !job.c || (bias && !job.bias) || !job.workspace)
         return NEAP_NO_MEMORY;
     const int64_t blocks = batches * job.blocks_down * job.blocks_across;
     call->threads = threads;
     cpu_parallel(call, blocks, (int64_t)fmin(work / (double)blocks + 1, 0x1p62), multiply_blocks, &job);
-    cpu_commit(call, output, job.c);
+    if (job.part_depth)
+        cpu_parallel(call, output->numel, batches, add_parts,
+                     &(parts_job){job.dtype, {job.c, batches, output->numel, output->numel}, result});
+    cpu_commit(call, output, result);
+    if (job.part_depth && call->attached)
+        cpu_fused_all(call, call->attached);
     return NEAP_OK;
 }
