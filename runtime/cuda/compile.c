@@ -72,7 +72,7 @@ static neap_status refuse_source(nvrtc_program compiled) {
         return NEAP_NO_MEMORY;
     nvrtc.log(compiled, log);
     /* Warnings must not crowd the first error out of the message. */
-    const char *start = strstr(log, "error");
+    const char *start = strstr(log, " error");
     while (start && start > log && start[-1] != '\n')
         start--;
     neap_fail(NEAP_DEVICE, "NVRTC could not compile it:\n%s", start ? start : log);
