@@ -2,6 +2,9 @@ local H = require "spec.support.helpers"
 local neap = require "neap"
 local nn = neap.nn
 
+-- Each dtype costs a GPU a set of programs. The finite differences run in float64 there.
+local FLOATS = H.DEVICE == "cpu" and H.FLOATS or { "bfloat16", "float32" }
+
 -- Every query must see some key.
 local function plain_attention(q, k, v, causal, mask, scale)
   local scores = q:matmul(k:transpose(-1, -2)) * (scale or q:size(-1) ^ -0.5)
@@ -14,7 +17,7 @@ describe("attention", function()
   it("agrees with its formula, for any sizes, masks, layouts and dtypes", function()
     H.seed(3)
     for round = 1, H.rounds(120) do
-      local dtype = H.pick { "float32", "float32", H.pick(H.FLOATS) }
+      local dtype = H.pick { "float32", "float32", H.pick(FLOATS) }
       local queries, keys = H.pick { 1, 3, 4, 17, 32, 70, 150 }, H.pick { 1, 5, 32, 70, 129, 270 }
       local depth, width = H.pick { 1, 7, 16, 32, 70 }, H.pick { 1, 7, 32, 70 }
       local inputs = {

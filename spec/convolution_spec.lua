@@ -2,6 +2,9 @@ local H = require "spec.support.helpers"
 local neap = require "neap"
 local nn = neap.nn
 
+-- Each dtype costs a GPU a set of programs. The finite differences run in float64 there.
+local FLOATS = H.DEVICE == "cpu" and H.FLOATS or { "float16", "float32" }
+
 local function pair(choices) return { H.pick(choices), H.pick(choices) } end
 
 local function padded(x, padding, value)
@@ -52,7 +55,7 @@ describe("conv2d", function()
     for round = 1, H.rounds(160) do
       local o =
         { stride = pair { 1, 1, 1, 2, 3, 4 }, padding = pair { 0, 1, 1, 2, 6 }, dilation = pair { 1, 1, 1, 2, 3 } }
-      local size, dtype = pair { 1, 2, 3, 3, 5 }, H.pick { "float32", "float32", H.pick(H.FLOATS) }
+      local size, dtype = pair { 1, 2, 3, 3, 5 }, H.pick { "float32", "float32", H.pick(FLOATS) }
       local channels = H.pick {
         { 1, 1, 1 },
         { 1, 3, 17 },
@@ -120,7 +123,7 @@ describe("pooling", function()
           stride = H.pick { size, pair { 1, 2, 3, 5 } },
           padding = { math.random(0, math.floor(size[1] / 2)), math.random(0, math.floor(size[2] / 2)) },
         }
-        local x = image(H.pick { 1, 3, 16, 21 }, size, o, H.pick { "float32", "float32", H.pick(H.FLOATS) })
+        local x = image(H.pick { 1, 3, 16, 21 }, size, o, H.pick { "float32", "float32", H.pick(FLOATS) })
         H.same_layer(
           { x },
           function(t) return nn[name](t * 2, size, o) * 2 end,

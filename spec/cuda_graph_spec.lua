@@ -85,6 +85,32 @@ describe("a plan on the GPU #cuda", function()
     assert.equal(5, replays)
   end)
 
+  it("follows the attributes of layers", function()
+    H.seed(72)
+    local x, w = neap.randn { 2, 5, 6, 6 }, neap.randn { 5, 5, 2, 2 }
+    -- Each setting gives the same shapes, and so the same plan.
+    local function fn(i)
+      local function loss()
+        local y = nn.conv2d(x, w, nil, i % 2 == 0 and { padding = 1, dilation = 2 } or { padding = 3, stride = 2 })
+        y = nn.batch_norm(y, nil, nil, nil, nil, { training = true, eps = i })
+        y = nn.max_pool2d(y, 2, i < 5 and { stride = 3 } or { stride = 4, padding = 1 }):flatten(3)
+        y = nn.rms_norm(nn.layer_norm(y, nil, nil, i), nil, 1 / i)
+        return nn.attention(y, y, y, { scale = 1 / i, causal = i % 3 == 0 }):cumsum(3):sum()
+      end
+      return unpack((neap.grad({ x, w }, loss)))
+    end
+    local compiled = neap.compile(fn)
+    local replays = replays_in(function()
+      for i = 1, 6 do
+        local expected = { fn(i) }
+        for k, grad in ipairs { compiled(i) } do
+          assert.is_true(neap.equal(expected[k], grad), i)
+        end
+      end
+    end)
+    assert.equal(5, replays)
+  end)
+
   it("follows a view whose alignment chooses another kernel", function()
     local function fn(x) return chain((x * 2):reshape { 2, -1 }) end
     local data, compiled = neap.randn { 8200 }, neap.compile(fn)

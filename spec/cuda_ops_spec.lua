@@ -190,6 +190,107 @@ describe("the GPU agrees with the CPU #cuda", function()
   end)
 end)
 
+describe("the GPU's layers agree with the CPU's #cuda", function()
+  local nn = neap.nn
+
+  -- The layer's result, and the gradients of its dot product with numbers that are exact on either device.
+  local function with_gradients(layer)
+    return function(...)
+      local inputs = { ... }
+      local grads, _, y = neap.grad(inputs, function()
+        local y = layer(unpack(inputs))
+        local weights = neap.range(1, y:numel(), 1, { device = y:device() }) % 7 - 3
+        return (y * weights:cast(y:dtype()):reshape(y:shape())):sum(), y
+      end)
+      return y, unpack(grads)
+    end
+  end
+
+  local function randn(...) return unpack(map({ ... }, neap.randn)) end
+
+  it("on convolutions of several tiles, parts and phases", function()
+    H.seed(61)
+    for name, case in pairs {
+      tall = { { 2, 15, 9, 10 }, { 131, 15, 3, 3 }, { padding = 1 } },
+      phased = {
+        { 3, 10, 13, 29 },
+        { 10, 5, 5, 3 },
+        { stride = { 2, 4 }, dilation = { 3, 2 }, padding = 2, groups = 2 },
+      },
+      depthwise = { { 3, 2, 41, 43 }, { 4, 1, 4, 5 }, { padding = { 2, 1 }, groups = 2 } },
+    } do
+      local function layer(x, w, bias) return nn.conv2d(x, w, bias, case[3]) end
+      agree(name, 1e-5, with_gradients(layer), randn(case[1], case[2], { case[2][1] }))
+    end
+  end)
+
+  it("on a convolution whose coordinates pass 32 bits", function()
+    local x, w = neap.randint(-9, 9, { 1, 5, 1, 1 }):cast "float32", neap.randint(-9, 9, { 4, 5, 1, 1 }):cast "float32"
+    local y = nn.conv2d(x:expand { 1, 5, 1, 2 ^ 32 + 1 }, w, nil, { stride = 2 ^ 20 })
+    assert.is_true(neap.equal(nn.conv2d(x, w):expand { 1, 4, 1, 4097 }, y))
+  end)
+
+  it("on pools whose windows overlap, touch or leave gaps, to the second derivative", function()
+    H.seed(62)
+    for _, o in ipairs { { stride = 2, padding = 1 }, { stride = 3, padding = 1 }, { stride = 3 }, { stride = 4 } } do
+      local function slope(x)
+        return (neap.grad(x, function() return (nn.max_pool2d(x, 3, o) * nn.max_pool2d(x, 3, o)):sum() end))
+      end
+      agree("stride " .. o.stride, 1e-6, with_gradients(slope), randn { 1, 5, 17, 20 })
+    end
+  end)
+
+  it("on norms whose sums are cut into parts, with the same bits at any address", function()
+    H.seed(63)
+    local function batch_norm(x, w, bias) return nn.batch_norm(x, nil, nil, w, bias, { training = true }) end
+    for _, case in ipairs {
+      { nn.layer_norm, { 300, 72 } },
+      { batch_norm, { 9, 2, 1028 } },
+      { batch_norm, { 9, 2, 333 } },
+    } do
+      local layer, shape = with_gradients(case[1]), case[2]
+      local x, w = neap.randn(shape) + 5, neap.randn { shape[2] }
+      agree("", 1e-5, layer, x, w, w * 2)
+      local aligned = { layer(x, w, w * 2) }
+      local moved = neap.cat({ w:slice(1, 1, 1), x:flatten() }, 1):slice(1, 2):reshape(shape)
+      for i, result in ipairs { layer(moved, w, w * 2) } do
+        assert.is_true(neap.equal(aligned[i], result))
+      end
+    end
+  end)
+
+  it("on attention over several tiles, with heads wider than a block's", function()
+    H.seed(64)
+    local function layer(q, k, v) return nn.attention(q, k, v, { causal = true }) end
+    agree("wide values", 1e-5, with_gradients(layer), randn({ 66, 5 }, { 131, 5 }, { 131, 130 }))
+    agree("deep keys", 1e-5, with_gradients(layer), randn({ 131, 130 }, { 66, 130 }, { 66, 5 }))
+  end)
+
+  it("and stay in bounds after bad offsets and ids", function()
+    local w, ids = neap.ones { 3, 2 }, neap.ones({ 50 }, { dtype = "int64" })
+    local function train(offsets)
+      return function()
+        neap.grad(w, function() return nn.embedding_bag(ids, w, offsets):sum() end)
+      end
+    end
+    H.raises(train { 1, 2 ^ 40, -2 ^ 40 }, "offset 1099511627776 at position 2")
+    ids[40] = 2 ^ 40
+    H.raises(train { 1, 9 }, "index 1099511627776 at position 40")
+  end)
+
+  it("on RMSprop with all its state, for plain and strided parameters", function()
+    H.seed(65)
+    agree("", 1e-5, function(a, b)
+      local params = { a:clone(), b:clone():transpose(1, 2) }
+      local opt = neap.optim.RMSprop(params, { eps = 1e-3, weight_decay = 0.1, momentum = 0.5, centered = true })
+      for _ = 1, 3 do
+        opt:step(map(params, neap.cos))
+      end
+      return unpack(params)
+    end, randn({ 1500 }, { 7, 9 }))
+  end)
+end)
+
 describe("a fused group on the GPU #cuda", function()
   -- It has numbers, broadcasts, a bool, casts, two results and a write in place.
   local GROUP = [[

@@ -2,6 +2,9 @@ local H = require "spec.support.helpers"
 local neap = require "neap"
 local nn = neap.nn
 
+-- Each dtype costs a GPU a set of programs. The finite differences run in float64 there.
+local FLOATS = H.DEVICE == "cpu" and H.FLOATS or { "float16", "float32" }
+
 local function standardized(x, dims, centers)
   x = centers and x - x:mean(dims, true) or x
   return x / ((x * x):mean(dims, true) + 1e-5):sqrt()
@@ -11,7 +14,7 @@ describe("the norms", function()
   it("of rows agree with their formulas", function()
     H.seed(4)
     for round = 1, H.rounds(64) do
-      local dtype, size = H.pick(H.FLOATS), H.pick { 5, 16, 70, 128, 2100 }
+      local dtype, size = H.pick(FLOATS), H.pick { 5, 16, 70, 128, 2100 }
       local inputs = {
         H.random({ H.pick { 1, 3 }, H.pick { 0, 1, 7, size < 99 and 400 or 20 }, size }, dtype):clone(),
         H.random({ size }, dtype),
@@ -40,7 +43,7 @@ describe("the norms", function()
     H.seed(5)
     local column = { -1, 1, 1 }
     for round = 1, H.rounds(48) do
-      local dtype, channels = H.pick(H.FLOATS), H.pick { 1, 3, 17 }
+      local dtype, channels = H.pick(FLOATS), H.pick { 1, 3, 17 }
       local x = H.random({ H.pick { 5, 9 }, channels, H.pick { 1, 4, 50 }, H.pick { 1, 5, 47 } }, dtype)
         + neap.randn({ 1, 1, 1, 1 }):cast(dtype)
       x = x + neap.randn(x:shape()):cast(dtype)
@@ -95,7 +98,7 @@ describe("embedding_bag", function()
           end))
         end
       end
-      local inputs, offsets = { H.random({ 30, H.pick { 1, 5, 40 } }, H.pick(H.FLOATS)) }, { 1, 1, 2, 20, 20, 61 }
+      local inputs, offsets = { H.random({ 30, H.pick { 1, 5, 40 } }, H.pick(FLOATS)) }, { 1, 1, 2, 20, 20, 61 }
       H.same_layer(
         inputs,
         function(w) return nn.embedding_bag(ids, w, offsets, { mode = mode }) end,
@@ -124,7 +127,7 @@ end)
 describe("dropout", function()
   it("drops about that share, scales the rest, and gives its gradient the same mask", function()
     H.seed(7)
-    for _, dtype in ipairs(H.FLOATS) do
+    for _, dtype in ipairs(FLOATS) do
       local x = neap.full({ 4000 }, 3, { dtype = dtype })
       local grad, _, y = neap.grad(x, function()
         local y = nn.dropout(x, 0.25)
@@ -160,7 +163,7 @@ describe("the losses", function()
   it("give cross entropy the gradient of its formula", function()
     H.seed(8)
     for round = 1, H.rounds(24) do
-      local x = H.random({ H.pick { 1, 9, 40 }, H.pick { 1, 4, 16, 17, 100 } }, H.pick(H.FLOATS))
+      local x = H.random({ H.pick { 1, 9, 40 }, H.pick { 1, 4, 16, 17, 100 } }, H.pick(FLOATS))
       local labels = neap.randint(1, x:size(2), { #x })
       H.same_layer(
         { x },

@@ -74,6 +74,14 @@ void cuda_gather_kernel(cuda_job *job) {
     cuda_launch(job, indexing, "gather", args.grid.cells, &args);
 }
 
+void cuda_bags_kernel(cuda_job *job) {
+    const neap_layout offsets = cuda_dense(job, job->call->inputs[0], NEAP_INT64),
+                      *output = job->call->outputs[0];
+    const bags_args args = {offsets.data, output->data, offsets.numel, output->numel,
+                            cuda_watch(job, FAULT_OFFSET)};
+    cuda_launch(job, indexing, "find_bags", max_i64(args.bags, args.count), &args);
+}
+
 /* Only a count that is too high leaves rows of zeros. */
 void cuda_nonzero_kernel(cuda_job *job) {
     const neap_layout flags = cuda_dense(job, job->call->inputs[0], NEAP_BOOL),

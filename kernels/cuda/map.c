@@ -47,6 +47,12 @@ neap_layout cuda_dense(cuda_job *job, const neap_layout *from, neap_dtype dtype)
     return dense;
 }
 
+const void *cuda_terms(cuda_job *job, int input) {
+    const kernel_call *call = job->call;
+    const neap_layout *terms = input < call->input_count ? call->inputs[input] : NULL;
+    return terms ? cuda_dense(job, terms, dtype_widened(call->inputs[0]->dtype)).data : NULL;
+}
+
 static void check_divisor(cuda_job *job, const neap_layout *divisor) {
     const neap_dtype dtype = job->call->operand_dtype;
     if (divisor->device == NEAP_CPU) {

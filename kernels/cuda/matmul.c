@@ -43,7 +43,7 @@ static blas_matrix for_blas(const device_matrix *m, int64_t rows, int64_t cols) 
 /* With `stacks`, the rows of every batch are those of one matrix. */
 static bool view_matrix(const neap_layout *factor, bool stacks, device_matrix *out) {
     const int last = factor->rank - 1;
-    *out = (device_matrix){array_of(factor), factor->strides[last - 1], factor->strides[last], 0};
+    *out = last_matrix(factor, 0);
     return (stacks ? has_one_stride(factor, last, &out->row_stride)
                    : has_one_stride(factor, last - 1, &out->batch_stride)) &&
            for_blas(out, layout_span(factor, stacks ? 0 : last - 1, last), factor->shape[last]).leading > 0;

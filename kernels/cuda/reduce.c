@@ -71,6 +71,12 @@ void cuda_sum(cuda_job *job, const neap_layout *to, const neap_layout *from) {
     reduce(job, "sum_fold", to, from, ~0U, false);
 }
 
+void cuda_sum_parts(cuda_job *job, const neap_layout *to, void *partials, int64_t parts) {
+    neap_layout all = {partials, dtype_widened(to->dtype), NEAP_CUDA, 2, .shape = {parts, to->numel}};
+    layout_make_contiguous(&all);
+    reduce(job, "sum_fold", to, &all, 1, false);
+}
+
 void cuda_reduce_kernel(cuda_job *job) {
     static const char *const folds[KERNEL_COUNT] = {[KERNEL_SUM] = "sum_fold",
                                                     [KERNEL_MEAN] = "mean_fold",

@@ -16,24 +16,30 @@ static void sum_sorted(cuda_job *job, program code, scatter_args *args) {
         cuda_launch(job, code, "sum_runs", chunks * args->columns.cells, args);
         args->sorted = (sorted_keys){args->carried_keys, NULL};
         args->source = (device_array){args->carried_sums, dtype};
+        args->picks = NULL;
         args->count = chunks;
     }
 }
 
 static void scatter(cuda_job *job, const neap_layout *sums, int dim, const neap_layout *index,
-                    const neap_layout *source) {
+                    const neap_layout *source, const neap_layout *picks) {
+    neap_layout listed = *source;
+    listed.strides[dim] = picks ? 0 : source->strides[dim];
     const program code = {"scatter", .dtypes = {sums->dtype}};
     const dim_split split = layout_split(index, dim);
     const bool by_columns = split.size <= RUN_CHUNK || split.outer * split.inner >= MANY_COLUMNS;
     grid entries = {.operands = DEVICE_OPERANDS}, columns = {.operands = DEVICE_OPERANDS};
     for (int d = 0; d < index->rank; d++) {
-        const grid_axis axis = index_axis(sums, dim, index, source, d);
+        const grid_axis axis = index_axis(sums, dim, index, &listed, d);
         grid_add(d != dim && (by_columns || index->strides[d] == 0) ? &columns : &entries, &axis);
     }
     scatter_args args = {grid_for_device(&entries),
                          grid_for_device(&columns),
                          cuda_checked_index(job, index, sums, dim),
                          array_of(source),
+                         picks ? cuda_dense(job, picks, NEAP_INT64).data : NULL,
+                         source->shape[dim],
+                         source->strides[dim],
                          sums->data,
                          .no_offset = sums->numel,
                          .count = grid_cells(&entries)};
@@ -47,9 +53,9 @@ static void scatter(cuda_job *job, const neap_layout *sums, int dim, const neap_
     sum_sorted(job, code, &args);
 }
 
-/* A NULL `base` is zeros. */
+/* A NULL `base` is zeros. `picks` may say which position of the source along `dim` each entry takes. */
 static void add_up(cuda_job *job, const neap_layout *base, int dim, const neap_layout *index,
-                   const neap_layout *source) {
+                   const neap_layout *source, const neap_layout *picks) {
     const neap_layout *output = job->call->outputs[0];
     const neap_dtype dtype = dtype_widened(output->dtype);
     const neap_layout sums = dtype == output->dtype ? *output : cuda_room(job, output, dtype);
@@ -58,20 +64,26 @@ static void add_up(cuda_job *job, const neap_layout *base, int dim, const neap_l
     else
         cuda_clear(job, sums.data, layout_bytes(&sums));
     if (index->numel > 0)
-        scatter(job, &sums, dim, index, source);
+        scatter(job, &sums, dim, index, source, picks);
     if (dtype != output->dtype)
         cuda_copy(job, output, &sums);
 }
 
 void cuda_scatter_add_kernel(cuda_job *job) {
     const neap_layout *const *inputs = job->call->inputs;
-    add_up(job, inputs[0], job->call->attrs->along.dim, inputs[1], inputs[2]);
+    add_up(job, inputs[0], job->call->attrs->along.dim, inputs[1], inputs[2], NULL);
 }
 
 void cuda_segment_sum_kernel(cuda_job *job) {
-    const neap_layout *values = job->call->inputs[0], *ids = job->call->inputs[1],
-                      index = spread_index(ids, values, 0);
+    const kernel_call *call = job->call;
+    const neap_layout *values = call->inputs[0], *ids = call->inputs[1];
+    const neap_layout *picks = call->input_count > 2 ? call->inputs[2] : NULL;
+    neap_layout entries = *values;
+    entries.shape[0] = ids->numel;
+    const neap_layout index = spread_index(ids, &entries, 0);
     if (index.numel == 0)
-        cuda_check_index(job, ids, job->call->outputs[0], 0);
-    add_up(job, NULL, 0, &index, values);
+        cuda_check_index(job, ids, call->outputs[0], 0);
+    add_up(job, NULL, 0, &index, values, picks);
+    if (picks)
+        cuda_check_index(job, picks, values, 0);
 }

@@ -122,7 +122,7 @@ typedef struct team_shape {
     bool in_vectors; /* a lane takes VECTOR_SIZE bytes at a time */
 } team_shape;
 
-enum { LARGEST_FOLD_STATE = 16 };
+enum { LARGEST_FOLD_STATE = 16, NORM_MOMENTS = 3 };
 
 typedef struct reduce_args {
     device_grid lines, line;
@@ -139,10 +139,29 @@ typedef struct normalize_args {
     const void *input, *weight, *bias, *grad;
     void *output;
     double eps;
-    bool logarithm;
+    bool logarithm, centers;
     const int64_t *labels;
     fault_sink faults;
 } normalize_args;
+
+typedef struct norm_grad_args {
+    normalize_args rows;
+    team_shape column_team;
+    int64_t parts, part_rows;
+    void *moments, *partials; /* NORM_MOMENTS numbers for each row, and two for each part of each column */
+    void *weight_grad, *bias_grad;
+} norm_grad_args;
+
+/* A team takes a part of a channel. */
+typedef struct batch_norm_args {
+    device_grid cells; /* of one channel. A cell is a vector if the team takes those */
+    team_shape team;
+    int64_t channels, plane, parts, part_cells;
+    const void *input, *weight, *bias, *grad;
+    void *output, *statistics, *weight_grad, *bias_grad;
+    void *partials; /* NORM_MOMENTS numbers for each part */
+    double eps;
+} batch_norm_args;
 
 typedef struct scan_args {
     int64_t outer, size, inner, chunks, chunk_length;
@@ -206,6 +225,9 @@ typedef struct scatter_args {
     device_grid entries, columns; /* the index is the same in every column */
     checked_index index;
     device_array source;
+    /* Unless it is NULL, the row of the source that each entry takes, from 1. */
+    const int64_t *picks;
+    int64_t source_rows, source_stride;
     void *sums;
     sorted_keys sorted; /* the offsets in `sums` */
     uint64_t no_offset; /* the key of a bad index */
@@ -214,6 +236,12 @@ typedef struct scatter_args {
     uint64_t *carried_keys;
     void *carried_sums;
 } scatter_args;
+
+typedef struct bags_args {
+    const int64_t *offsets;
+    int64_t *output, bags, count;
+    fault_sink faults;
+} bags_args;
 
 typedef struct nonzero_args {
     size_list shape;
@@ -269,7 +297,7 @@ typedef struct first_rows_args {
     int table_bits;
 } first_rows_args;
 
-/* Matrix products and optimizer steps */
+/* Matrix products */
 
 enum { PRODUCT_TILE = 16 };
 
@@ -285,6 +313,81 @@ typedef struct product_args {
     int64_t batches, rows, cols, depth;
     bool adds; /* to what the output holds */
 } product_args;
+
+/* Convolution and pooling */
+
+/* Position i is at first + i * step in the image, and at paired_first + i * paired_stride in another tensor.
+ */
+typedef struct walk_axis {
+    int64_t count, first, step, paired_first, paired_stride;
+} walk_axis;
+
+/* The pixels of a batch or the taps of a filter. A pixel plus a tap is a place in the image. */
+typedef struct window_walk {
+    int64_t planes, image_stride, paired_stride; /* of the images in a batch, or the channels in a filter */
+    walk_axis y, x;
+} window_walk;
+
+/* For each group, result = left * windows. The windows have a row for each step of the `depth` walk, which is
+ * paired with the columns of `left`, and a column for each of `cols`, which is paired with those of `result`.
+ */
+typedef struct convolution_args {
+    window_attrs window;
+    window_walk depth, cols;
+    device_matrix image; /* its rows and columns are those of a plane. In all three, a batch is a group */
+    device_matrix left, result;
+    const void *bias;
+    int64_t height, width, rows;
+    int64_t row_tiles, col_tiles, phases_down, phases_across;
+    int64_t parts, part_depth, part_stride; /* with several, `result` is the first part, and is widened */
+    bool is_backward, sums_pixels;
+} convolution_args;
+
+enum { PLANE_INPUT, PLANE_SECOND, PLANE_BIAS };
+
+/* A thread takes one position in THREAD_ITEMS planes. The output is contiguous. */
+typedef struct plane_args {
+    window_attrs window;
+    device_grid cells;           /* the threads' planes, rows and columns */
+    device_grid planes;          /* operands: PLANE_INPUT and the rest */
+    device_matrix input, second; /* the weights, or a pool's values. A batch is a channel of a group */
+    int64_t channels;            /* that each output sums */
+    const void *bias;
+    void *output;
+    int64_t *places; /* of each window's maximum in its plane */
+} plane_args;
+
+enum { TAP_TILE = 3 };
+enum { TAP_INPUT, TAP_GRAD, TAP_Y, TAP_X };
+
+/* A team takes a square of taps of one filter, and a part of the pixels. */
+typedef struct tap_sum_args {
+    window_attrs window;
+    device_grid squares, pixels; /* operands: TAP_INPUT and the rest */
+    team_shape team;
+    device_matrix input;
+    const void *grad;
+    void *output; /* with several parts it is the first, and is widened */
+    int64_t filter_squares, parts, part_pixels, part_stride;
+} tap_sum_args;
+
+/* Attention */
+
+enum { ATTENTION_TILE = 64 };
+enum { HEAD_QUERIES, HEAD_KEYS, HEAD_VALUES, HEAD_MASK };
+
+/* `output`, `terms` and the three gradients are contiguous. */
+typedef struct attention_args {
+    device_grid heads, grad_heads;     /* operands: HEAD_QUERIES and the rest; the gradient */
+    device_matrix q, k, v, mask, grad; /* the mask is bool or widened, or its `data` is NULL */
+    int64_t queries, keys, depth, width;
+    int64_t query_tiles, key_tiles, col_tiles;
+    attention_attrs attrs;
+    void *output, *terms, *q_grad, *k_grad, *v_grad;
+    void *expected; /* for each query, the mean under its weights of their gradients */
+} attention_args;
+
+/* Optimizer steps */
 
 typedef struct step_start_args {
     op_attrs attrs;

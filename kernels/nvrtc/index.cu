@@ -18,6 +18,16 @@ KERNEL(check_divisor, gather_args) {
         report(a.index.faults, thread_number(), 0, 0);
 }
 
+/* Even with bad offsets, each id gets one of the bags. */
+KERNEL(find_bags, bags_args) {
+    const int64_t i = thread_number();
+    if (i < a.bags &&
+        (i == 0 ? a.offsets[i] != 1 : a.offsets[i] < a.offsets[i - 1] || a.offsets[i] > a.count + 1))
+        report(a.faults, i, a.offsets[i], a.count + 1);
+    if (i < a.count)
+        a.output[i] = last_up_to(a.offsets, a.bags, i + 1) + 1;
+}
+
 KERNEL(list_nonzero, nonzero_args) {
     int64_t i = thread_number();
     if (i >= a.numel || !a.flags[i] || a.counts[i] > a.rows)

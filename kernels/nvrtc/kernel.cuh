@@ -15,6 +15,10 @@
 #define KERNEL(name, type) \
     extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) name(const IN_PLACE type a)
 
+/* The compiler keeps to the registers that let so many blocks share a multiprocessor. */
+#define CROWDED_KERNEL(name, type, blocks) \
+    extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, blocks) name(const IN_PLACE type a)
+
 #define ALL_LANES 0xffffffffU
 
 template <class T> INLINE T lesser(T x, T y) {
@@ -23,6 +27,13 @@ template <class T> INLINE T lesser(T x, T y) {
 
 INLINE int64_t thread_number() {
     return (int64_t)blockIdx.x * BLOCK_THREADS + threadIdx.x;
+}
+
+/* Takes the lowest digit, in that base, off a block's number. */
+INLINE uint32_t take_digit(uint32_t &block, int64_t base) {
+    const uint32_t digit = block % (uint32_t)base;
+    block /= (uint32_t)base;
+    return digit;
 }
 
 /* The `k`th of the `items` that this thread has in a block. Neighbouring threads have neighbouring items. */
@@ -59,12 +70,17 @@ INLINE offsets locate(const device_grid &grid, int64_t cell) {
     return found;
 }
 
+/* The place of the last of some ascending numbers that is at most `limit`, or 0 if none is. */
+template <class Count> INLINE Count last_up_to(const int64_t *numbers, Count count, int64_t limit) {
+    Count place = 0;
+    for (; count > 1; count -= count / 2)
+        place += numbers[place + count / 2] <= limit ? count / 2 : 0;
+    return place;
+}
+
 /* Of several tensors in one launch, the one that this block works on. */
 INLINE int owner_of_block(const int64_t *first_blocks, int count) {
-    int owner = 0;
-    for (; count > 1; count -= count / 2)
-        owner += first_blocks[owner + count / 2] <= blockIdx.x ? count / 2 : 0;
-    return owner;
+    return last_up_to(first_blocks, count, blockIdx.x);
 }
 
 static __noinline__ void report(fault_sink sink, int64_t position, uint64_t value, uint64_t limit) {

@@ -7,6 +7,14 @@ INLINE void add_to(const scatter_args &a, int64_t offset, value term) {
     *sum = (number)(value(*sum) + term);
 }
 
+/* A bad pick gives 0. Another launch reports it. */
+INLINE value term_of(const scatter_args &a, int64_t entry, int64_t offset) {
+    const uint64_t row = a.picks ? (uint64_t)a.picks[entry] - 1 : 0;
+    return a.picks && row >= (uint64_t)a.source_rows
+               ? ZERO
+               : value(load<number>(a.source, offset + row * a.source_stride));
+}
+
 /* For few entries, where no two columns share a sum: a thread takes a column, and here the index may differ
  * in each. */
 KERNEL(scatter_columns, scatter_args) {
@@ -16,7 +24,7 @@ KERNEL(scatter_columns, scatter_args) {
     for (int64_t i = 0; i < a.entries.cells; i++) {
         const int64_t target = follow(a.index, at);
         if (target >= 0)
-            add_to(a, target, value(load<number>(a.source, at.of[AT_LISTED])));
+            add_to(a, target, term_of(a, i, at.of[AT_LISTED]));
         for (int k = 0; k < DEVICE_OPERANDS; k++)
             at.of[k] += a.entries.axes[0].strides[k];
     }
@@ -40,10 +48,10 @@ KERNEL(sum_runs, scatter_args) {
     const uint64_t *keys = a.sorted.keys;
     value sum = ZERO;
     for (int64_t i = first; i < end; i++) {
-        const int64_t from = a.sorted.order
-                                 ? locate(a.entries, a.sorted.order[i]).of[AT_LISTED] + at.of[AT_LISTED]
-                                 : i * width + column;
-        sum = sum + value(load<number>(a.source, from));
+        const int64_t entry = a.sorted.order ? a.sorted.order[i] : i;
+        sum = sum + term_of(a, entry,
+                            a.sorted.order ? locate(a.entries, entry).of[AT_LISTED] + at.of[AT_LISTED]
+                                           : i * width + column);
         if (i + 1 < end && keys[i + 1] == keys[i])
             continue;
         if (a.carried_sums && keys[i] == keys[first])

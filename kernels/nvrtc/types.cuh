@@ -158,6 +158,29 @@ template <class T, int length, class Element> INLINE packed<T, length> pack(Elem
     return together;
 }
 
+/* These two take any address, so that it has no say in how work is shared out. */
+
+template <int length, class T> INLINE packed<T, length> load_packed(const T *from) {
+    if (length == 1 || is_aligned_for<packed<T, length>>(from))
+        return *(const packed<T, length> *)from;
+    return pack<T, length>([=](int i) { return from[i]; });
+}
+
+/* Writes result(0) onwards. */
+template <int length, class T, class Result> INLINE void store_each(T *to, Result result) {
+    vector<T, length> results;
+#pragma unroll
+    for (int i = 0; i < length; i++)
+        results.at[i] = convert<T>(result(i));
+    if (length == 1 || is_aligned_for<vector<T, length>>(to)) {
+        *(vector<T, length> *)to = results;
+        return;
+    }
+#pragma unroll
+    for (int i = 0; i < length; i++)
+        to[i] = results.at[i];
+}
+
 /* Calls `function` with a zero of a type that is `unit` bytes long. */
 template <class Function> INLINE void with_unit(int unit, Function function) {
     switch (unit) {
