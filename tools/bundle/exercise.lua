@@ -10,6 +10,9 @@ local INPUTS = {
   long = neap.randn { ENTRIES },
   labels = neap.randint(1, COLUMNS, { ROWS }),
   ids = neap.randint(1, COLUMNS, { ENTRIES }),
+  images = neap.randn { 3, 6, 19, 23 },
+  filters = neap.randn { 35, 6, 3, 3 } / 7,
+  heads = neap.randn { 2, 131, 37 },
   pairs = neap.randint(1, 5000, { ENTRIES, 2 }),
 }
 
@@ -28,6 +31,16 @@ local GROUPS = {
     "long:softmax(1)",
     "neap.nn.layer_norm(x, row, row)",
     "neap.grad(x, function() return neap.nn.cross_entropy(neap.nn.layer_norm(x, row, row):softmax(2), labels) end)",
+  },
+  layers = {
+    "slope(function(t) return neap.nn.conv2d(t, filters, nil, { stride = 2 }) end, images)",
+    "slope(function(t) return neap.nn.conv2d(images, t, nil, { padding = 1 }) end, filters)",
+    "slope(function(t) return neap.nn.conv2d(images, t, nil, { groups = 6 }) end, filters[1]:unsqueeze(2))",
+    "slope(function(t) return neap.nn.max_pool2d(neap.nn.avg_pool2d(t, 2), 3, { stride = 2 }) end, images)",
+    "slope(function(t) return neap.nn.batch_norm(t, nil, nil, nil, nil, { training = true }) end, images)",
+    "slope(function(t) return neap.nn.rms_norm(x, t) end, row)",
+    "slope(function(t) return neap.nn.attention(t, t, t, { causal = true }) end, heads)",
+    "neap.nn.embedding_bag(labels, x:transpose(1, 2), { 1, 9, 9, 40 })",
   },
   order = { "long:cumsum(1)", "x:cumsum(1)", "long:sort()", "x:slice(1, 1, 5):topk(7)", "ids:sort()" },
   index = {
@@ -48,11 +61,20 @@ local GROUPS = {
   },
 }
 
+---@param layer fun(t: neap.Tensor): neap.Tensor
+---@param t neap.Tensor
+---@return neap.Tensor gradient, neap.Tensor loss
+local function slope(layer, t)
+  return neap.grad(t, function()
+    return layer(t):sin():sum() / 16
+  end)
+end
+
 ---@param expression string
 ---@param device string
 ---@return neap.Tensor[]
 local function evaluate(expression, device)
-  local names = { neap = neap, select = select }
+  local names = { neap = neap, select = select, slope = slope }
   for name, input in pairs(INPUTS) do
     names[name] = input:to(device)
   end

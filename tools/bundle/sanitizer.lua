@@ -4,7 +4,7 @@ local suite = require "tools.bundle.suite"
 
 -- neap checks every driver call itself, and some cases make one fail on purpose.
 local OPTIONS = { memcheck = "--report-api-errors no", racecheck = "", synccheck = "" }
-local EXERCISES = { "elementwise", "reduce", "normalize", "order", "index", "systems" }
+local EXERCISES = { "elementwise", "reduce", "normalize", "layers", "order", "index", "systems" }
 
 ---@param tool string
 ---@param script string  with its arguments
