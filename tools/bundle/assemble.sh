@@ -50,7 +50,7 @@ cp -RL "$(luajit -e 'print(package.searchpath("jit.vmdef", package.path):match "
 cp -L "$(command -v busted)" "$bundle/bin/busted"
 
 cp -RL --parents .busted README.md docs spec/*.lua spec/support scripts/examples scripts/bench/gpu \
-    scripts/bench/peer_systems.py tools/bundle/*.lua "$bundle"
+    scripts/bench/models.lua scripts/bench/peer_models.py scripts/bench/peer_systems.py tools/bundle/*.lua "$bundle"
 rm -rf "$bundle/scripts/examples/fashion_mnist.lua" "$bundle/scripts/bench/gpu/__pycache__"
 cp tools/bundle/check "$bundle/check"
 commit=$(git describe --always --dirty 2>/dev/null || echo "an unknown commit")

@@ -149,20 +149,62 @@ local function add_matmul(m, k, n, dtype)
   all[#all + 1] = { title = title, kind = "matmul", inputs = inputs, dtype = dtype, flops = 2 * m * k * n }
 end
 
----@param batch integer
----@param width integer
----@param hidden integer
----@param classes integer
-local function add_adam(batch, width, hidden, classes)
-  local function inputs()
-    local all_inputs = { neap.randn { batch, width }, neap.randint(1, classes, { batch }) }
-    for _, shape in ipairs { { hidden, width }, { hidden }, { classes, hidden }, { classes } } do
-      all_inputs[#all_inputs + 1] = neap.randn(shape) / math.sqrt(shape[#shape])
-    end
-    return all_inputs
+---A model's inputs are a batch, its labels, and a weight of each shape with its bias.
+---@param inputs neap.Tensor[]  those that come before the layers
+---@param shapes integer[][]
+---@return neap.Tensor[]
+local function with_layers(inputs, shapes)
+  for _, shape in ipairs(shapes) do
+    local weight = neap.randn(shape)
+    inputs[#inputs + 1] = weight / math.sqrt(#shape > 1 and weight[1]:numel() or #weight)
+    inputs[#inputs + 1] = neap.randn { #weight } / math.sqrt(#weight)
   end
-  local title = ("eager Adam step %d-%d-%d, batch %d"):format(width, hidden, classes, batch)
-  all[#all + 1] = { title = title, kind = "adam", inputs = inputs, target = 1.5 }
+  return inputs
+end
+
+---@param how "eager"|"compiled"
+---@param batch integer
+---@param sizes integer[]
+local function add_mlp(how, batch, sizes)
+  local function inputs()
+    local shapes = {}
+    for i = 2, #sizes do
+      shapes[i - 1] = { sizes[i], sizes[i - 1] }
+    end
+    return with_layers({ neap.randn { batch, sizes[1] }, neap.randint(1, sizes[#sizes], { batch }) }, shapes)
+  end
+  local title, is_eager = ("%s Adam step %s, batch %d"):format(how, table.concat(sizes, "-"), batch), how == "eager"
+  all[#all + 1] =
+    { title = title, kind = is_eager and "adam" or "compiled_adam", inputs = inputs, target = is_eager and 1.5 or 2 }
+end
+
+---@param batch integer
+---@param side integer
+---@param channels integer[]  of the images, and after each convolution
+local function add_cnn(batch, side, channels)
+  local function inputs()
+    local a, b, c = unpack(channels)
+    local shapes = { { b, a, 3, 3 }, { c, b, 3, 3 }, { 10, c * math.floor(side / 4) ^ 2 } }
+    return with_layers({ neap.randn { batch, a, side, side }, neap.randint(1, 10, { batch }) }, shapes)
+  end
+  local title = ("compiled Adam step, CNN %s, %dx%d, batch %d"):format(table.concat(channels, "-"), side, side, batch)
+  all[#all + 1] = { title = title, kind = "cnn", inputs = inputs, target = 2 }
+end
+
+---@param batch integer
+---@param tokens integer
+---@param head integer  the size of each of the four
+local function add_transformer(batch, tokens, head)
+  local width, symbols = 4 * head, 65
+  local function inputs()
+    local block =
+      { { width }, { 3 * width, width }, { width, width }, { width }, { 4 * width, width }, { width, 4 * width } }
+    local first = { neap.randint(1, symbols, { batch, tokens }), neap.randint(1, symbols, { batch * tokens }) }
+    first[3], first[4] = neap.randn { symbols, width }, neap.randn { tokens, width }
+    return with_layers(with_layers(with_layers(first, block), block), { { width }, { symbols, width } })
+  end
+  local title = ("compiled Adam step, transformer of width %d, %d tokens, batch %d"):format(width, tokens, batch)
+  all[#all + 1] = { title = title, kind = "transformer", inputs = inputs, target = 2 }
 end
 
 ---@param tiny boolean
@@ -174,8 +216,14 @@ return function(tiny)
   end
   add_bandwidth_rows()
   all[#all + 1] = { title = "a + b, 4 elements", kind = "add", inputs = normal({ 4 }, { 4 }) }
-  add_adam(fit(64), fit(784), fit(256), 10)
-  add_adam(fit(50), fit(700), fit(300), 13)
+  add_mlp("eager", fit(64), { fit(784), fit(256), 10 })
+  add_mlp("eager", fit(50), { fit(700), fit(300), 13 })
+  add_mlp("compiled", fit(64), { fit(784), fit(256), 10 })
+  add_mlp("compiled", fit(32), { fit(32), fit(64), fit(64), 4 })
+  add_cnn(fit(64), fit(28), { 1, fit(32), fit(64) })
+  add_cnn(fit(50), fit(34), { 3, fit(40), fit(72) })
+  add_transformer(fit(16), fit(64), fit(32))
+  add_transformer(fit(11), fit(100), fit(40))
   add_sparse(fit(1000000), fit(4000000), 0.3)
   add_sparse(fit(1300001), fit(3100003), 0.2)
   for _, keys in ipairs { { 64, 256 }, { 100, 10000 } } do

@@ -10,14 +10,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy, linear
 
 import torch_systems as systems
+from peer_models import MODEL_KINDS, torch_model
 from peer_systems import Work, array_system
 
 SAMPLES, GOLDEN = 200, 0.6180339887498949  # as in works.lua
 DTYPES = {4: "int32", 5: "int64", 8: "float32"}
 DEVICE, FOLDER = sys.argv[1], Path(sys.argv[2])
+
+torch.backends.cudnn.allow_tf32 = False  # its convolutions would otherwise not be true float32
+torch.backends.cudnn.benchmark = True
 
 PLAIN: dict[str, Work] = {
     "add": torch.add,
@@ -38,17 +41,8 @@ def read_input(number: int) -> Any:
     return np.frombuffer(data[36 + 8 * rank:-8].copy().data, DTYPES[code]).reshape(shape)
 
 
-def adam_step(x: Any, labels: Any, *params: Any) -> Work:
-    w1, b1, w2, b2 = (p.requires_grad_() for p in params)
-    optimizer, classes = torch.optim.Adam(params, lr=1e-4, fused=True), labels - 1
-
-    def step() -> Any:
-        optimizer.zero_grad()
-        loss = cross_entropy(linear(linear(x, w1, b1).relu(), w2, b2), classes)
-        loss.backward()
-        optimizer.step()
-        return loss
-
+def tenth_step(kind: str, inputs: list[Any]) -> Work:
+    step = torch_model(kind, lambda function: function, *inputs)
     for _ in range(9):
         step()
     return step
@@ -65,8 +59,8 @@ def methods(kind: str, dtype: str, arrays: list[Any]) -> dict[str, Work]:
     inputs = [convert(array) for array in arrays]
     if kind == "copy":
         return {"-": partial(torch.empty_like(inputs[0]).copy_, inputs[0])}
-    if kind == "adam":
-        return {"fused": adam_step(*inputs)}
+    if kind in MODEL_KINDS:
+        return {"fused": tenth_step(kind, inputs)}
     if kind == "fill":
         args = [inputs[0] - 1, inputs[1], int(arrays[2][0])]
         return {"scatter": partial(systems.fill_by_scatter, *args), "sort": partial(systems.fill_by_sort, *args)}

@@ -1,4 +1,5 @@
 -- neap's version of each kind of work, written as a user would write it, for either device.
+local models = require "bench.models"
 local neap = require "neap"
 local nn = neap.nn
 
@@ -95,18 +96,21 @@ function KINDS.accumulate(partitions, features, gradients, hessians)
   end
 end
 
-function KINDS.adam(x, labels, w1, b1, w2, b2)
-  local model = nn.Sequential { nn.Linear(w1:size(2), #w1), nn.ReLU(), nn.Linear(#w1, #w2) }
-  model:to(x:device())
-  model:load_state { ["0.weight"] = w1, ["0.bias"] = b1, ["2.weight"] = w2, ["2.bias"] = b2 }
-  local params = model:parameters()
-  local opt = neap.optim.Adam(params, { lr = 1e-4 })
-  return function()
-    local grads, loss = neap.grad(params, function()
-      return nn.cross_entropy(model(x), labels)
-    end)
-    opt:step(grads)
-    return loss
+-- The kinds that train: their model, and whether the step is compiled.
+local TRAINING = {
+  adam = { "mlp", false },
+  compiled_adam = { "mlp", true },
+  cnn = { "cnn", true },
+  transformer = { "transformer", true },
+}
+
+for kind, how in pairs(TRAINING) do
+  KINDS[kind] = function(x, labels, ...)
+    local eager = models.adam_step(how[1], { ... })
+    local step = how[2] and neap.compile(eager) or eager
+    return function()
+      return step(x, labels)
+    end
   end
 end
 
@@ -134,7 +138,7 @@ end
 ---@param work fun(): neap.Tensor, ...
 ---@return {dtype: string, [integer]: number}[]  for each result its size, then elements from all over it
 function works.samples(row, work)
-  for _ = 1, row.kind == "adam" and 9 or 0 do
+  for _ = 1, TRAINING[row.kind] and 9 or 0 do
     work()
   end
   local samples = {}
