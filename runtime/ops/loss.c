@@ -45,20 +45,21 @@ static neap_tensor *cross_entropy_compose(builder *b, const op_call *call) {
 const neap_op cross_entropy_op = {
     .name = "cross_entropy", .params = labelled_params, .compose = cross_entropy_compose, .group = GROUP_NN};
 
+/* Halves are widened for the arithmetic, and the loss gets the dtype that the operands promote to. */
+static neap_tensor *mean_loss(builder *b, const op_call *call, neap_tensor *losses) {
+    return cast(b, reduced(b, &mean_op, losses, ALL_DIMS, false), promote_inputs(call, 0));
+}
+
 static neap_tensor *mse_loss_compose(builder *b, const op_call *call) {
-    neap_tensor *difference = minus(b, call->inputs[0], call->inputs[1]);
-    return reduced(b, &mean_op, binary(b, &pow_op, difference, number(b, 2)), ALL_DIMS, false);
+    const neap_dtype dtype = promote_inputs(call, 0);
+    neap_tensor *x = dtype_is_float(dtype) ? cast(b, call->inputs[0], dtype_widened(dtype)) : call->inputs[0];
+    return mean_loss(b, call, binary(b, &pow_op, minus(b, x, call->inputs[1]), number(b, 2)));
 }
 
 const neap_op mse_loss_op = {.name = "mse_loss",
                              .params = PARAMS(TENSOR_PARAM("x"), OPERAND_PARAM("y")),
                              .compose = mse_loss_compose,
                              .group = GROUP_NN};
-
-/* Halves are widened for the arithmetic, and the loss gets the dtype that the operands promote to. */
-static neap_tensor *mean_loss(builder *b, const op_call *call, neap_tensor *losses) {
-    return cast(b, reduced(b, &mean_op, losses, ALL_DIMS, false), promote_inputs(call, 0));
-}
 
 /* Written with the clamped difference, so that both derivatives are right at 0 too. */
 static neap_tensor *huber_loss_compose(builder *b, const op_call *call) {
