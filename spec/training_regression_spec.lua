@@ -20,3 +20,12 @@ describe("mse_loss", function()
     assert.near(200 / 3e5, grad[1], 3e-7)
   end)
 end)
+
+describe("a module", function()
+  it("raises if two tensors have one name, instead of leaving one unsaved and untrained", function()
+    local m = nn.Module()
+    m["a.b"], m.a = neap.ones { 1 }, { b = neap.zeros { 1 } }
+    H.raises(function() m:state() end, "two tensors are both named 'a.b'")
+    H.raises(function() m:parameters() end, "two tensors are both named 'a.b'")
+  end)
+end)

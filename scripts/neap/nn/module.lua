@@ -51,8 +51,12 @@ end
 ---@param module neap.Module
 ---@param visit fun(t: neap.Tensor, name: string, holder: table, key: any)
 local function walk_tensors(module, visit)
-  walk(module, function(value, ...)
-    if check.is_tensor(value) then visit(value, ...) end
+  local named = {}
+  walk(module, function(value, name, ...)
+    if not check.is_tensor(value) then return end
+    if named[name] then check.fail("%s: two tensors are both named '%s'", module.name, name) end
+    named[name] = true
+    visit(value, name, ...)
   end)
 end
 
