@@ -7,8 +7,10 @@ local Sequential = Module:extend "Sequential"
 
 ---@param layers (neap.Module|function)[]
 function Sequential:init(layers, ...)
+  if select("#", ...) > 0 or type(layers) == "table" and getmetatable(layers) then
+    check.fail "Sequential: takes one array, as in Sequential { a, b }"
+  end
   check.array(layers, "Sequential", "the argument")
-  if select("#", ...) > 0 then check.fail "Sequential: takes one array, as in Sequential { a, b }" end
   for i, layer in ipairs(layers) do
     check.callable(layer, "Sequential", "item " .. i)
     if type(layer) == "table" and getmetatable(layer).is_class then
