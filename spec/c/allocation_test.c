@@ -74,12 +74,47 @@ static int train(neap_context *context, float *weights) {
     return t.failures;
 }
 
+static neap_value drawn(trial *t, neap_value shape) {
+    return call(t, "randn", ARGS(shape, neap_none(), DEVICE));
+}
+
+/* Halves and a transposed input make the kernels take scratch for copies too. */
+static neap_value through_layers(trial *t, neap_value w, neap_value mean, neap_value variance) {
+    const neap_value none = neap_none(), half = neap_string("float16");
+    neap_value h = call(t, "reshape", ARGS(w, SHAPE(1, 4, 15, 15)));
+    h = call(t, "conv2d", ARGS(h, call(t, "reshape", ARGS(w, SHAPE(9, 4, 5, 5))), none, SHAPE(2), SHAPE(2)));
+    h = call(t, "cast", ARGS(call(t, "mul", ARGS(h, neap_real(0.1))), half));
+    h = call(t, "transpose", ARGS(h, neap_integer(3), neap_integer(4)));
+    h = call(t, "batch_norm", ARGS(h, mean, variance, none, none, neap_boolean(true)));
+    h = call(t, "avg_pool2d", ARGS(call(t, "max_pool2d", ARGS(h, SHAPE(2), SHAPE(1))), SHAPE(2), SHAPE(1)));
+    h = call(t, "rms_norm", ARGS(call(t, "attention", ARGS(h, h, call(t, "dropout", ARGS(h))))));
+    h = call(t, "embedding_bag",
+             ARGS(SHAPE(1, 5, 2), call(t, "reshape", ARGS(h, SHAPE(54, 6))), SHAPE(1, 3)));
+    return call(t, "huber_loss", ARGS(h, neap_real(1)));
+}
+
 #define RETRY(t, call) \
     while (failed(t, call)) { \
     }
 
 static neap_tensor **next_tensor(trial *t) {
     return &t->made[t->count++];
+}
+
+static int use_layers(neap_context *context, float *results) {
+    trial t = {.context = context};
+    neap_set_random_state(context, (neap_random_state){1, 0});
+    neap_value w = drawn(&t, SHAPE(COLS, COLS)), mean = drawn(&t, SHAPE(9)), variance = drawn(&t, SHAPE(9));
+    neap_tape *tape;
+    RETRY(&t, neap_tape_begin(context, &w.as.tensor, 1, &tape))
+    neap_tensor *loss = through_layers(&t, w, mean, variance).as.tensor, **grad = next_tensor(&t);
+    RETRY(&t, neap_tape_gradients(tape, loss, grad))
+    neap_tape_free(tape);
+    memcpy(results, neap_layout_of(*grad)->data, sizeof(float) * COLS * COLS);
+    memcpy(results, neap_layout_of(mean.as.tensor)->data, sizeof(float) * 9);
+    for (int i = 0; i < t.count; i++)
+        neap_release(t.made[i]);
+    return t.failures;
 }
 
 static neap_tensor *through_lists(trial *t, neap_tensor *x) {
@@ -243,6 +278,10 @@ static void fail_each_allocation(neap_context *context, int (*run)(neap_context 
 
 TEST(a_failed_allocation_changes_and_leaks_nothing_in_training) {
     fail_each_allocation(context, train);
+}
+
+TEST(a_failed_allocation_changes_and_leaks_nothing_in_layers) {
+    fail_each_allocation(context, use_layers);
 }
 
 TEST(a_failed_allocation_changes_and_leaks_nothing_in_objects) {
