@@ -55,6 +55,7 @@ neap.profile = require "neap.profile"
 neap.batches = require "neap.batches"
 neap.progress = require "neap.progress"
 neap.plot = lazy.call "neap.plot" --[[@as fun(values: any, options: neap.PlotOptions?): string]]
+neap.show = lazy.call "neap.show" --[[@as fun(t: neap.Tensor, options: neap.ShowOptions?)]]
 neap.nn = require "neap.nn"
 neap.optim = require "neap.optim"
 

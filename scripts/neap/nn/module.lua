@@ -3,6 +3,8 @@ local check = require "neap.check"
 local core = require "neap.core"
 local state = require "neap.state"
 
+local OUTLINE_LINES = 22
+
 --- A module owns every tensor and module in its fields, and in plain tables there, except under a name that
 --- starts with an underscore. Calling a class makes a module, and calling a module runs `forward`.
 ---@class neap.Module
@@ -81,7 +83,10 @@ local function outline(module)
   walk(module, function(value, name)
     if is_module(value) then lines[#lines + 1] = ("  %s: %s"):format(name, value:describe()) end
   end)
-  return table.concat(lines, "\n")
+  if #lines > OUTLINE_LINES then
+    lines[OUTLINE_LINES - 1], lines[OUTLINE_LINES] = ("  ... %d more"):format(#lines - OUTLINE_LINES + 1), lines[#lines]
+  end
+  return table.concat(lines, "\n", 1, math.min(#lines, OUTLINE_LINES))
 end
 
 local function call_forward(module, ...)
