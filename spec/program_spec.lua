@@ -67,12 +67,20 @@ describe("the module #unsanitized #cpu", function()
     assert.equal("true\n", luajit(code))
   end)
 
+  it("has no help text, and nothing links libedit", function()
+    local binaries = ("%s/bin/neap %s/lua/neap.so %s/lib/libneap.so"):format(H.BUILD, H.BUILD, H.BUILD)
+    assert.equal(H.BUILD .. "/bin/neap\n", (H.shell("grep -l 'wraps around at the end' " .. binaries)))
+    local needed = H.shell("readelf -d " .. binaries)
+    assert.matches("libsleef", needed)
+    assert.is_nil(needed:find "libedit")
+  end)
+
   it("exports only its own names", function()
     local libraries = "nm -g --defined-only %s/lib/libneap.a; nm -D --defined-only %s/lib/libneap.so %s/lua/neap.so"
     local count = 0
     for name in H.shell(libraries:format(H.BUILD, H.BUILD, H.BUILD)):gmatch "%x+ %a (%S+)" do
       count = count + 1
-      assert.truthy(name:find "^neap_" or name == "luaopen_neap", name)
+      assert.truthy(name:find "^neap_" or name:find "^luaopen_neap", name)
     end
     assert.is_true(count > 100)
   end)

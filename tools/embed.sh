@@ -1,11 +1,12 @@
 #!/bin/sh
-# Usage: embed.sh lua_library|device_sources FILE... Prints a C file that holds the files in a table of that name.
+# Usage: embed.sh lua_library|program_library|device_sources FILE...
+# Prints a C file that holds the files in a table of that name.
 set -eu
 table=$1
 shift
-if [ "$table" = lua_library ]; then
+if [ "$table" != device_sources ]; then
     echo '#include "bindings/binding.h"'
-    echo 'const lua_source lua_library[] = {'
+    echo "const lua_source ${table}[] = {"
     naming='s|^scripts/||; s|\.lua$||; s|/init$||; s|/|.|g'
     # A module gets the library's private `require` as its argument, on its first line so that line numbers hold.
     prefix='local require = ... '

@@ -225,17 +225,31 @@ static thread_box *check_thread(lua_State *L, const char *name) {
     return box;
 }
 
+/* False if Ctrl-C came first. A signal does not end a wait for a condition, so this wakes up to look. */
+static bool await_worker(const worker *w) {
+    enum { NAP_NANOSECONDS = 100000000, SECOND = 1000000000 };
+    pthread_mutex_lock(&lock);
+    while (!w->finished && !is_interrupted()) {
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        const long nanoseconds = until.tv_nsec + NAP_NANOSECONDS;
+        until = (struct timespec){until.tv_sec + nanoseconds / SECOND, nanoseconds % SECOND};
+        pthread_cond_timedwait(&one_finished, &lock, &until);
+    }
+    const bool finished = w->finished;
+    pthread_mutex_unlock(&lock);
+    return finished;
+}
+
 /* The box lets go of the worker only after the copy, which may raise. */
 static int join(lua_State *L) {
     thread_box *box = check_thread(L, "join");
     worker *w = box->worker;
     if (!w || w->joining)
         raise_error(L, "join: the thread has already been joined");
+    if (!await_worker(w))
+        raise_error(L, "join: interrupted");
     w->joining = true;
-    pthread_mutex_lock(&lock);
-    while (!w->finished)
-        pthread_cond_wait(&one_finished, &lock);
-    pthread_mutex_unlock(&lock);
     lua_settop(L, 1);
     copy_plain(w->L, 2, lua_gettop(w->L), L);
     const bool failed = w->failed;
@@ -274,7 +288,7 @@ static int sleep_for(lua_State *L) {
         raise_error(L, "sleep: the seconds must be a number from 0 to 2^31 - 1, got %s",
                     describe_value(L, 1));
     struct timespec left = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
-    while (nanosleep(&left, &left) != 0 && errno == EINTR) {
+    while (nanosleep(&left, &left) != 0 && errno == EINTR && !is_interrupted()) {
     }
     return 0;
 }
