@@ -83,6 +83,16 @@ describe("conv2d", function()
     end
   end)
 
+  it("needs no memory for the gaps of a wide dilation", function()
+    local x, far = neap.randn { 1, 2, 5, 5 }, { padding = 2 ^ 16, dilation = 2 ^ 16 }
+    local grad, _, y = neap.grad(x, function()
+      local y = nn.conv2d(x, neap.ones { 1, 2, 3, 3 }, nil, far)
+      return y:sum(), y
+    end)
+    H.close(x:sum(2, true), y)
+    H.close(x:ones_like(), grad)
+  end)
+
   it("takes one image without a batch", function()
     local x, w = neap.randn { 2, 5, 4 }, neap.randn { 3, 2, 2, 2 }
     H.close(nn.conv2d(x:unsqueeze(1), w)[1], nn.conv2d(x, w), 0)

@@ -41,8 +41,8 @@ describe("#hosts #cpu #unsanitized", function()
   it("neap.h compiles as C++, and its names link", function()
     local source =
       H.temporary_file('#include "neap.h"\nint main() { return neap_integer(neap_now() > 0).count; }', finally)
-    local build =
-      "${CXX:-c++} -std=c++11 -Wall -Wextra -pedantic -Werror -Iruntime/include -x c++ %s -L%s/lib -lneap -o %s.bin"
+    local build = "${CXX:-c++} -std=c++11 -Wall -Wextra -pedantic -Werror -Iruntime/include -x c++ %s"
+      .. " -L%s/lib -lneap -o %s.bin"
     run(build:format(source, H.BUILD, source))
   end)
 

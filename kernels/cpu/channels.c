@@ -24,6 +24,7 @@ typedef struct channel_job {
     int64_t blocks, width;     /* of result channels: how many a group has, and their padded length */
     int64_t rows, bands;       /* of the output in a band, and bands in an image */
     int64_t padded_cols, padded_plane;
+    int64_t tap_rows, tap_cols; /* from one tap to the next in a padded plane */
     int64_t *pixel_offsets, *tap_offsets;
     char *workspace, *weights;
     int64_t workspace_bytes, padded_bytes;
@@ -35,6 +36,12 @@ typedef struct channel_job {
     int64_t chunk, chunks, parts;
 } channel_job;
 
+/* Where a dilation leaves a gap between what two taps read, the padded copy leaves it out. */
+static int64_t padded_length(window_axis axis, int64_t outputs, int64_t *tap_step) {
+    *tap_step = axis.dilation = min_i64(axis.dilation, (outputs - 1) * axis.stride + 1);
+    return window_span(&axis, outputs);
+}
+
 static void plan_bands(channel_job *job, int64_t channels_held, int64_t pixels) {
     const int64_t size = dtype_size(job->dtype), lanes = cpu_loops(job->dtype)->planes->lanes;
     job->loops = cpu_loops(job->dtype)->gathered;
@@ -45,10 +52,12 @@ static void plan_bands(channel_job *job, int64_t channels_held, int64_t pixels) 
     job->rows =
         band_rows(&job->window, max_i64(min_i64(min_i64(pixels, fitting), MOST_PIXELS), FEWEST_PIXELS));
     job->bands = ceil_div(job->window.y.outputs, job->rows);
-    job->padded_cols = window_span(&job->window.x, job->window.x.outputs);
+    job->padded_cols = padded_length(job->window.x, job->window.x.outputs, &job->tap_cols);
     /* An odd number of cache lines, so that the planes do not all fall in a few of the cache's sets. */
     job->padded_plane =
-        round_up(bounded_product(job->padded_cols, window_span(&job->window.y, job->rows)), 32) + 16;
+        round_up(bounded_product(job->padded_cols, padded_length(job->window.y, job->rows, &job->tap_rows)),
+                 32) +
+        16;
     job->padded_bytes = bounded_product(job->padded_plane, channels_held * size);
     job->workspace_bytes = workspace_stride(
         job->padded_bytes + bounded_product(job->rows * job->window.x.outputs + lanes, job->width * size));
@@ -70,24 +79,42 @@ static void make_tables(channel_job *job, int64_t channels_held, int64_t *room) 
     for (int64_t channel = 0; channel < channels_held; channel++)
         for (int64_t i = 0; i < y->taps; i++)
             for (int64_t j = 0; j < x->taps; j++)
-                *room++ = channel * job->padded_plane + i * y->dilation * job->padded_cols + j * x->dilation;
+                *room++ =
+                    channel * job->padded_plane + i * job->tap_rows * job->padded_cols + j * job->tap_cols;
 }
 
-static void load_padded(const channel_job *job, const neap_layout *images, band own, char *to) {
+/* Narrows an axis to all of its taps, or to one if they lie apart. Returns where that is in a padded plane.
+ */
+static int64_t narrow_taps(window_axis *axis, int64_t tap, int64_t tap_step, int64_t *start) {
+    axis->taps = tap_step < axis->dilation ? 1 : axis->taps;
+    axis->padding -= tap * axis->dilation;
+    *start += narrow_axis(axis, 0, axis->outputs);
+    return tap * tap_step + axis->padding;
+}
+
+static void load_padded(const channel_job *job, const neap_layout *images, const band *own, char *to) {
     const int64_t size = dtype_size(job->dtype);
-    own.input.left = narrow_axis(&own.window.x, 0, own.window.x.outputs);
-    own.input.cols = own.window.x.size;
-    if (own.input.cols < job->padded_cols || own.input.rows < window_span(&own.window.y, own.output.rows))
-        memset(to, 0, own.input.planes * job->padded_plane * size);
-    if (own.input.rows == 0 || own.input.cols == 0)
-        return;
-    const neap_layout from = box_within(images, &own.input);
-    to += (own.window.y.padding * job->padded_cols + own.window.x.padding) * size;
-    for (int64_t plane = 0; plane < own.input.planes; plane++, to += job->padded_plane * size)
-        cpu_loops(job->dtype)
-            ->convert->load(&(tile){layout_at(&from, plane * from.strides[0]), from.dtype, own.input.rows,
-                                    own.input.cols, from.strides[1], from.strides[2]},
-                            to, job->padded_cols);
+    const window_axis *all_rows = &own->window.y, *all_cols = &own->window.x;
+    if (all_rows->padding > 0 || all_cols->padding > 0 ||
+        all_rows->size < window_span(all_rows, all_rows->outputs) ||
+        all_cols->size + all_cols->padding < window_span(all_cols, all_cols->outputs))
+        memset(to, 0, own->input.planes * job->padded_plane * size);
+    window_axis y = *all_rows, x;
+    for (int64_t i = 0; i < all_rows->taps; i += y.taps)
+        for (int64_t j = 0; j < all_cols->taps; j += x.taps) {
+            image_box box = own->input;
+            y = *all_rows;
+            x = *all_cols;
+            const int64_t row = narrow_taps(&y, i, job->tap_rows, &box.top),
+                          col = narrow_taps(&x, j, job->tap_cols, &box.left);
+            const neap_layout from = box_within(images, &box);
+            for (int64_t plane = 0; plane < box.planes && y.size > 0 && x.size > 0; plane++)
+                cpu_loops(job->dtype)
+                    ->convert->load(&(tile){layout_at(&from, plane * from.strides[0]), from.dtype, y.size,
+                                            x.size, from.strides[1], from.strides[2]},
+                                    to + (plane * job->padded_plane + row * job->padded_cols + col) * size,
+                                    job->padded_cols);
+        }
 }
 
 static int64_t block_length(const channel_job *job, int64_t block) {
@@ -188,7 +215,7 @@ static void correlate_bands(void *shared, int64_t first, int64_t end, int worker
         band own = band_of(&job->window, i / job->bands / groups, i % job->bands * job->rows, job->rows);
         own.input.plane = group * job->channels;
         own.input.planes = job->channels;
-        load_padded(job, &pass->images, own, padded);
+        load_padded(job, &pass->images, &own, padded);
         for (int64_t block = 0; block < job->blocks; block++) {
             const char *weights = weight_block(job, group * job->blocks + block);
             own.output.plane = group * job->results + block * job->width;
@@ -257,7 +284,7 @@ static void sum_bands(void *shared, int64_t first, int64_t end, int worker) {
             own.input.planes = min_i64(job->chunk, job->channels - channel);
             own.output.plane = group * job->results + block * job->width;
             own.output.planes = block_length(job, block);
-            load_padded(job, images, own, padded);
+            load_padded(job, images, &own, padded);
             load_pixels(grad, &own.output, pixels, job->width);
             job->loops->multiply(&(gathered_product){padded,
                                                      {job->tap_offsets, own.input.planes * job->taps},

@@ -33,27 +33,16 @@ neap_status cpu_convolution_kernel(kernel_call *call) {
     return NEAP_OK;
 }
 
-/* The input's positions that are `phase` past a multiple of the stride are all reached by the same taps. So
- * their gradient is a pass with a stride of 1 over the output's, with those taps backwards. False if there
- * are none. */
+/* Narrows a pass to one phase of the input's gradient, whose taps run backwards. False if it has none. */
 static bool turn_back(correlation *pass, window_axis *axis, int dim, int64_t phase) {
-    const window_axis forward = *axis;
-    const int64_t outputs = ceil_div(forward.size - phase, forward.stride);
-    pass->results = layout_sliced(&pass->results, dim, phase, outputs, forward.stride);
-    int64_t last = forward.taps - 1, spacing = 1;
-    while (last >= 0 && (phase + forward.padding - last * forward.dilation) % forward.stride != 0)
-        last--;
-    if (last < 0)
+    const window_phase own = window_phase_of(axis, phase);
+    pass->results = layout_sliced(&pass->results, dim, phase, own.positions, axis->stride);
+    if (own.taps == 0)
         return false;
-    while (spacing <= last && spacing * forward.dilation % forward.stride != 0)
-        spacing++;
-    *axis = (window_axis){forward.outputs,
-                          outputs,
-                          last / spacing + 1,
-                          1,
-                          (last * forward.dilation - phase - forward.padding) / forward.stride,
-                          max_i64(spacing * forward.dilation / forward.stride, 1)};
-    pass->weights = layout_sliced(&pass->weights, dim + 1, last, axis->taps, -spacing);
+    *axis = (window_axis){axis->outputs, own.positions, own.taps, 1, (own.taps - 1) * own.retreat - own.start,
+                          own.retreat};
+    pass->weights = layout_sliced(&pass->weights, dim + 1, own.first_tap + (own.taps - 1) * own.spacing,
+                                  own.taps, -own.spacing);
     return true;
 }
 

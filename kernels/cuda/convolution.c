@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "kernels/cuda/plan.h"
-#include "kernels/nvrtc/phase.h"
 
 /* A group with no more pairs of an input and an output channel than this would leave a tile mostly empty. */
 enum { FEW_FILTERS = 16 };

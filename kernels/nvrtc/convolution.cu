@@ -1,6 +1,5 @@
 /* Convolution and both its gradients, as a matrix product whose right factor, the windows, is gathered from
  * the image and never stored. VARIANT is a `tiling`. */
-#include "kernels/nvrtc/phase.h"
 #include "kernels/nvrtc/tile.cuh"
 
 /* Offsets are unsigned: those of a pixel in the padding wrap, and a tap's brings them back. */

@@ -1,3 +1,5 @@
+local love = require "love"
+
 ---@param settings table
 function love.conf(settings)
   settings.window.title, settings.window.width, settings.window.height = "Fish that learn", 640, 400

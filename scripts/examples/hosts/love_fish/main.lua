@@ -1,5 +1,6 @@
 -- A LÖVE game whose fish learn to follow the food while you play. Hold the mouse button to lead it yourself.
 -- Usage: love love_fish [FRAMES [SCREENSHOT.png]]    (with FRAMES it reports on itself, and quits)
+local love = require "love"
 local neap = require "neap"
 local school = require "school"
 

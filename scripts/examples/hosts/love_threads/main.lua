@@ -1,5 +1,6 @@
 -- love.thread workers that share an accumulator. A channel cannot carry neap's objects, so they meet by name.
 -- Usage: love love_threads
+local love = require "love"
 local neap = require "neap"
 
 local WORKERS, BATCHES, ROLLS = 3, 20, 6000

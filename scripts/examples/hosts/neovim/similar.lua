@@ -1,5 +1,6 @@
 -- A Neovim command, :Similar, that jumps to the line which is most like the one under the cursor.
 -- Usage: nvim -c "luafile similar.lua" FILE
+local api = rawget(_G, "vim").api
 local neap = require "neap"
 
 local BUCKETS, WIDTH = 4096, 256
@@ -22,11 +23,11 @@ local function directions(lines)
   return neap.nn.rms_norm(sums) / math.sqrt(WIDTH)
 end
 
-vim.api.nvim_create_user_command("Similar", function()
-  local all, here = directions(vim.api.nvim_buf_get_lines(0, 0, -1, true)), vim.api.nvim_win_get_cursor(0)[1]
+api.nvim_create_user_command("Similar", function()
+  local all, here = directions(api.nvim_buf_get_lines(0, 0, -1, true)), api.nvim_win_get_cursor(0)[1]
   local likeness = all:matmul(all[here])
   likeness[here] = -1
   local best = likeness:argmax(1):item()
-  vim.api.nvim_win_set_cursor(0, { best, 0 })
+  api.nvim_win_set_cursor(0, { best, 0 })
   print(("line %d is %.0f%% alike"):format(best, 100 * likeness[best]))
 end, {})
