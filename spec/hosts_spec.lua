@@ -54,11 +54,10 @@ describe("#hosts #cpu #unsanitized", function()
     assert.equal("\137PNG", H.read_file(picture):sub(1, 4))
   end)
 
-  if_installed(
-    "love",
-    "love.thread workers share an accumulator",
-    function() assert.matches("360000 rolls in 60 batches", run(WITH_MODULE .. "love " .. EXAMPLES .. "love_threads")) end
-  )
+  if_installed("love", "love.thread workers share an accumulator", function()
+    local output = run(WITH_MODULE .. "love " .. EXAMPLES .. "love_threads")
+    assert.matches("360000 rolls in 60 batches", output)
+  end)
 
   if_installed("love", "a LÖVE channel refuses each kind of object, instead of crashing", function()
     local main = H.temporary_file(
