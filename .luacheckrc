@@ -1,4 +1,7 @@
 std = "luajit"
 max_line_length = 120
 exclude_files = { "scripts/types/ops.lua" }
-files["spec"] = { std = "+busted" }
+-- What also runs on Lua 5.4 may use only what every Lua has.
+files["scripts/neap"] = { std = "min" }
+files["spec"] = { std = "min+busted", read_globals = { table = { fields = { "move" } } } }
+files["spec/cuda_*"] = { std = "luajit+busted" }

@@ -202,7 +202,7 @@ static int num_updates(lua_State *L) {
 }
 
 static int length(lua_State *L) {
-    lua_pushnumber(L, (double)check_counts(L, "#").keys);
+    lua_pushinteger(L, check_counts(L, "#").keys);
     return 1;
 }
 

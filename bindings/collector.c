@@ -14,12 +14,12 @@ void collector_step(lua_State *L, state *S) {
     S->debt = 0;
     S->debt_per_byte = heap / fmax(fmax(LEAST_BUDGET, fmin(32 * heap, 512 * MEGABYTE)), heap);
     /* The host may have stopped the collector, and it also counts as stopped inside a finalizer. */
-    if (debt > 0 && lua_gc(L, LUA_GCISRUNNING, 0))
+    if (debt > 0 && is_collector_running(L))
         lua_gc(L, LUA_GCSTEP, (int)(fmin(debt, 1024 * MEGABYTE) / 1024));
 }
 
 static int collect_all(lua_State *L) {
-    const bool was_running = lua_gc(L, LUA_GCISRUNNING, 0);
+    const bool was_running = is_collector_running(L);
     lua_gc(L, LUA_GCCOLLECT, 0);
     if (!was_running)
         lua_gc(L, LUA_GCSTOP, 0);

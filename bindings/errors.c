@@ -42,7 +42,7 @@ const char *describe_value(lua_State *L, int index) {
     case LUA_TNONE:
     case LUA_TNIL: return "nil";
     case LUA_TBOOLEAN: return lua_toboolean(L, index) ? "true" : "false";
-    case LUA_TNUMBER: return lua_pushfstring(L, "%f", lua_tonumber(L, index));
+    case LUA_TNUMBER: lua_pushvalue(L, index); return lua_tostring(L, -1);
     case LUA_TSTRING:
         (void)snprintf(text, sizeof text, "'%.60s'", lua_tostring(L, index));
         return lua_pushfstring(L, "%s", text);
@@ -63,6 +63,7 @@ bool call_enclosed(lua_State *L, state *S, int count) {
     S->nesting++;
     const bool ok = lua_pcall(L, count, LUA_MULTRET, 0) == 0;
     S->nesting--;
+    make_room_after_results(L);
     return ok;
 }
 

@@ -175,7 +175,7 @@ static int encode(lua_State *L) {
 }
 
 static int length(lua_State *L) {
-    lua_pushnumber(L, (double)neap_list_length(check_list(L, 1, "#")));
+    lua_pushinteger(L, neap_list_length(check_list(L, 1, "#")));
     return 1;
 }
 
@@ -204,7 +204,7 @@ static int next_item(lua_State *L) {
     if (position >= neap_list_length(check_list(L, 1, "items")))
         return 0;
     lua_settop(L, 1);
-    lua_pushnumber(L, (double)(position + 1));
+    lua_pushinteger(L, position + 1);
     return 1 + get(L);
 }
 

@@ -67,7 +67,7 @@ static int freeze(lua_State *L) {
     lua_pushlightuserdata(L, made.as.plan);
     lua_replace(L, result + 2);
     /* The ops of a finalizer would become part of the plan. */
-    const bool was_collecting = lua_gc(L, LUA_GCISRUNNING, 0);
+    const bool was_collecting = is_collector_running(L);
     lua_gc(L, LUA_GCSTOP, 0);
     S->watching_calls++;
     const bool ok = call_enclosed(L, S, 3);

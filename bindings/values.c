@@ -28,9 +28,20 @@ static bool cdata_to_integer(lua_State *L, state *S, int index, neap_value *out)
     return is_int64;
 }
 
+static bool fits_double(int64_t integer) {
+    return integer >= -LARGEST_EXACT && integer <= LARGEST_EXACT;
+}
+
+/* A script means the same by 2 and 2.0, on every Lua. Only an integer that would be rounded is an int64. */
+static neap_value read_lua_number(lua_State *L, int index) {
+    if (lua_isinteger(L, index) && !fits_double(lua_tointeger(L, index)))
+        return neap_integer(lua_tointeger(L, index));
+    return neap_real(lua_tonumber(L, index));
+}
+
 bool to_number(lua_State *L, state *S, int index, neap_value *out) {
     switch (lua_type(L, index)) {
-    case LUA_TNUMBER: *out = neap_real(lua_tonumber(L, index)); return true;
+    case LUA_TNUMBER: *out = read_lua_number(L, index); return true;
     case LUA_TBOOLEAN: *out = neap_boolean(lua_toboolean(L, index)); return true;
     case LUA_TCDATA: return cdata_to_integer(L, S, index, out);
     default: return false;
@@ -60,8 +71,8 @@ void push_number(lua_State *L, state *S, neap_value number) {
     } else if (number.kind == NEAP_REAL) {
         /* LuaJIT keeps its other types in the payloads of NaNs; lua_pushnumber drops any payload. */
         lua_pushnumber(L, number.as.real);
-    } else if (number.as.integer >= -LARGEST_EXACT && number.as.integer <= LARGEST_EXACT) {
-        lua_pushnumber(L, (double)number.as.integer);
+    } else if (LUA_HAS_INTEGERS || fits_double(number.as.integer)) {
+        lua_pushinteger(L, number.as.integer);
     } else {
         lua_rawgeti(L, LUA_REGISTRYINDEX, S->new_int64);
         lua_call(L, 0, 1);
@@ -127,6 +138,7 @@ void push_options(lua_State *L, int index, const char *const *keys, int count, c
     if (!absent && !lua_istable(L, index))
         raise_error(L, "%s: the options must be a table, got %s", name, describe_value(L, index));
     const int first = lua_gettop(L) + 1;
+    luaL_checkstack(L, count + LUA_MINSTACK, name);
     lua_settop(L, first - 1 + count);
     if (absent)
         return;
@@ -178,7 +190,7 @@ int check_shape(lua_State *L, state *S, int index, const char *name, const char 
 void push_shape(lua_State *L, const int64_t *shape, int rank) {
     lua_createtable(L, rank, 0);
     for (int d = 0; d < rank; d++) {
-        lua_pushnumber(L, (double)shape[d]);
+        lua_pushinteger(L, shape[d]);
         lua_rawseti(L, -2, d + 1);
     }
 }
@@ -202,6 +214,6 @@ const char *check_text(lua_State *L, int index, const char *name, const char *wh
 }
 
 void set_count(lua_State *L, const char *key, int64_t count) {
-    lua_pushnumber(L, (double)count);
+    lua_pushinteger(L, count);
     lua_setfield(L, -2, key);
 }

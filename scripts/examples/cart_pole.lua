@@ -15,7 +15,7 @@ local MAX_UPDATES, EPISODES_PER_UPDATE, DISCOUNT = 200, 20, 0.99
 ---@param action integer  1 pushes left, 2 right
 ---@return CartState? next_state  nil if the pole has fallen or the cart has left the track
 local function advance(state, action)
-  local position, speed, angle, spin = unpack(state)
+  local position, speed, angle, spin = state[1], state[2], state[3], state[4]
   local sin, cos, mass = math.sin(angle), math.cos(angle), CART_MASS + POLE_MASS
   local push = ((action == 1 and -FORCE or FORCE) + POLE_MASS * HALF_POLE * spin ^ 2 * sin) / mass
   local spin_change = (GRAVITY * sin - cos * push) / (HALF_POLE * (4 / 3 - POLE_MASS * cos ^ 2 / mass))

@@ -1,6 +1,7 @@
 -- neap.batches: one pass over a data set.
 local check = require "neap.check"
 local ops = require("neap.ops").tensor
+local unpack = require("neap.compat").unpack
 
 ---@param tensors neap.Tensor[]
 ---@return integer

@@ -144,12 +144,12 @@ function check.options(given, defaults, name)
   return options
 end
 
----@param sizes integer[]
+---@param sizes (number|string)[]
 ---@return string
 function check.sizes_text(sizes)
   local texts = {}
   for i, size in ipairs(sizes) do
-    texts[i] = ("%d"):format(size)
+    texts[i] = type(size) == "number" and ("%d"):format(size) or size
   end
   return "{" .. table.concat(texts, ", ") .. "}"
 end
@@ -184,7 +184,7 @@ function check.shape(t, name, what, ...)
   end
   local texts = {}
   for i, shape in ipairs { ... } do
-    texts[i] = "{" .. table.concat(shape, ", ") .. "}"
+    texts[i] = check.sizes_text(shape)
   end
   check.fail("%s: %s must have shape %s, got %s", name, what, table.concat(texts, " or "), check.shape_text(t))
 end

@@ -1,5 +1,6 @@
 -- A training run as one flat table of tensors: each part under its name, and the random state.
 local check = require "neap.check"
+local compat = require "neap.compat"
 local core = require "neap.core"
 local state = require "neap.state"
 local tree = require "neap.tree"
@@ -42,7 +43,8 @@ local function part_at(holder, key, name)
       end,
       set = function(saved)
         if check.is_tensor(value) then return state.restore({ [name] = holder[key] }, saved) end
-        holder[key] = saved[name]:item()
+        local loaded = saved[name]:item()
+        holder[key] = compat.is_integer(value) and compat.integer_if_whole(loaded) or loaded
       end,
     }
   end
@@ -76,6 +78,9 @@ local function find_parts(call, holder, path, found)
     check.that(type(key) == "string" or type(key) == "number", call, "a key", "a string or a number", key)
     path[depth] = key
     local value, name = holder[key], tree.path_name(path)
+    -- Numbers are saved as float64, so that every Lua reads the same file.
+    local is_rounded = compat.is_integer(value) and value + 0.0 ~= value
+    check.that(not is_rounded, call, "'" .. name .. "'", "exact in float64, or else in an int64 tensor", value)
     local part = part_at(holder, key, name)
     if part then
       found[#found + 1] = part

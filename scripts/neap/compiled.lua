@@ -1,5 +1,8 @@
 -- The FFI, and whether code that uses it would be compiled. Interpreted, it is slower than calling C.
-local has_ffi, ffi = pcall(_G.require, "ffi")
+local compat = require "neap.compat"
+
+-- Another Lua may have a module of that name, but its cdata is not LuaJIT's.
+local has_ffi, ffi = pcall(compat.is_luajit and _G.require or error, "ffi")
 local jit = rawget(_G, "jit")
 
 ---@type { ffi: any, is_fast: boolean }

@@ -2,6 +2,7 @@
 local check = require "neap.check"
 local core = require "neap.core"
 local tree = require "neap.tree"
+local unpack = require("neap.compat").unpack
 
 local is_tensor = check.is_tensor
 

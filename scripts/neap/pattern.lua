@@ -4,6 +4,7 @@
 -- with a metatable, such as a module, is one fixed value.
 local check = require "neap.check"
 local core = require "neap.core"
+local unpack = require("neap.compat").unpack
 
 local is_tensor = check.is_tensor
 local MAX_DEPTH = 64

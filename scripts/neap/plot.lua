@@ -93,7 +93,9 @@ end
 local function put_dot(canvas, x, y, marker)
   x, y = floor(x + 0.5), floor(y + 0.5)
   local cell = floor(y / DOTS_DOWN) * canvas.width + floor(x / DOTS_ACROSS)
-  canvas.dots[cell] = bit.bor(canvas.dots[cell] or 0, DOT_BITS[x % DOTS_ACROSS][y % DOTS_DOWN])
+  local dots, dot = canvas.dots[cell] or 0, DOT_BITS[x % DOTS_ACROSS][y % DOTS_DOWN]
+  local is_set = dots % (2 * dot) >= dot
+  canvas.dots[cell] = is_set and dots or dots + dot
   canvas.markers[cell] = marker
 end
 

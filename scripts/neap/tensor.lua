@@ -36,6 +36,8 @@ for _, name in ipairs { "add", "sub", "mul", "div", "pow", "mod" } do
   meta["__" .. name] = methods[name]
 end
 
+meta.__idiv = methods.floor_div
+
 -- Lua passes the operand twice.
 function meta.__unm(t)
   return (methods.neg(t))

@@ -1,6 +1,7 @@
 -- Nested tables of tensors, which is how parameters and gradients are passed around.
 local check = require "neap.check"
 local core = require "neap.core"
+local unpack = require("neap.compat").unpack
 
 local is_tensor = check.is_tensor
 local MAX_DEPTH = 64

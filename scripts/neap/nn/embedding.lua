@@ -4,6 +4,7 @@ local check = require "neap.check"
 local core = require "neap.core"
 local ops = require "neap.ops"
 local weights = require "neap.nn.weights"
+local unpack = require("neap.compat").unpack
 
 local tensor, functions = ops.tensor, ops.nn
 

@@ -3,6 +3,7 @@ local Module = require "neap.nn.module"
 local check = require "neap.check"
 local ops = require "neap.ops"
 local weights = require "neap.nn.weights"
+local unpack = require("neap.compat").unpack
 
 local tensor, functions = ops.tensor, ops.nn
 
@@ -27,7 +28,7 @@ end
 ---@param sizes integer[]
 ---@return string
 local function pair_text(sizes)
-  return sizes[1] == sizes[2] and tostring(sizes[1]) or check.sizes_text(sizes)
+  return sizes[1] == sizes[2] and ("%d"):format(sizes[1]) or check.sizes_text(sizes)
 end
 
 --- By padding mode: the position within 1..n that stands for `i`, and how far beyond either end `i` may be.

@@ -3,6 +3,7 @@ local Module = require "neap.nn.module"
 local check = require "neap.check"
 local ops = require "neap.ops"
 local weights = require "neap.nn.weights"
+local unpack = require("neap.compat").unpack
 
 local tensor, functions = ops.tensor, ops.nn
 
@@ -40,7 +41,7 @@ end
 
 ---@return string
 function SampleNorm:describe()
-  return ("%s(%s)"):format(self.name, table.concat(self.normalized_shape, ", "))
+  return ("%s(%s)"):format(self.name, check.sizes_text(self.normalized_shape):sub(2, -2))
 end
 
 local LayerNorm = SampleNorm:extend "LayerNorm"

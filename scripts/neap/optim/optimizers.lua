@@ -4,6 +4,7 @@ local core = require "neap.core"
 local ops = require "neap.ops"
 local state = require "neap.state"
 local tree = require "neap.tree"
+local unpack = require("neap.compat").unpack
 
 ---@class neap.Optimizer
 ---@field lr number  may be changed between steps

@@ -2,6 +2,7 @@
 local check = require "neap.check"
 local core = require "neap.core"
 local state = require "neap.state"
+local unpack = require("neap.compat").unpack
 
 --- The rate after `epoch` steps. Most rules change the `current` rate instead of replacing it, so that two
 --- schedules, or a schedule and the script, can share an optimizer.
