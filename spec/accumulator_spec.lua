@@ -1,7 +1,8 @@
 local H = require "spec.support.helpers"
 local neap = require "neap"
+local unpack = H.unpack
 
-local INT32, LOWEST, HIGHEST = { dtype = "int32" }, -9223372036854775807LL - 1, 9223372036854775807LL
+local INT32, LOWEST, HIGHEST = { dtype = "int32" }, H.LOWEST_INT64, H.HIGHEST_INT64
 local SLOTS = { { {}, {} }, { {}, {} }, { { 1 }, { 1 } }, { { 3 }, { 3 } }, { { 2 }, { 2, 2 } } }
 
 local function random_batch(rows, slots, extreme)
@@ -235,6 +236,6 @@ describe("an accumulator", function()
     H.raises(function() neap.accumulator { gradient_shape = { 0 }, hessian_shape = { 0 } } end, "0 classes")
     local acc = neap.accumulator { stamp = LOWEST, gradient_shape = { 2 }, hessian_shape = { 2, 2 } }
     assert.is_true(acc:stamp() == LOWEST and acc:serialize().stamp == LOWEST)
-    assert.matches("at stamp -9223372036854775808LL: 0 keys from 0 updates, gradients {2}", tostring(acc), 1, true)
+    assert.matches("at stamp %-9223372036854775808L*: 0 keys from 0 updates, gradients {2}", tostring(acc))
   end)
 end)

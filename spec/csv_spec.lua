@@ -164,12 +164,11 @@ describe("read_csv", function()
     end
   end)
 
-  it("keeps every int64", function()
+  it("keeps every int64 #int64", function()
     local matrix = neap.io.decode_csv("9223372036854775807,-9223372036854775808,3.0", { dtype = "int64" })
-    assert.same(
-      { "9223372036854775807LL", "-9223372036854775808LL", 3 },
-      { tostring(matrix:get(1, 1)), tostring(matrix:get(1, 2)), matrix:get(1, 3) }
-    )
+    H.same_int64("9223372036854775807", matrix:get(1, 1))
+    H.same_int64("-9223372036854775808", matrix:get(1, 2))
+    assert.equal(3, matrix:get(1, 3))
   end)
 
   it("rounds as Lua does", function()
@@ -182,7 +181,8 @@ describe("read_csv", function()
     end
     local values = H.values((neap.io.decode_csv(table.concat(cells, "\n"), { dtype = "float64" })))
     for i, cell in ipairs(cells) do
-      if ("%a"):format(values[i]) ~= ("%a"):format(tonumber(cell)) then error(cell .. " became " .. values[i]) end
+      local expected = tonumber(cell:find "[.e]" and cell or cell .. ".0") -- an integer has no -0
+      if ("%a"):format(values[i]) ~= ("%a"):format(expected) then error(cell .. " became " .. values[i]) end
     end
   end)
 end)
@@ -200,6 +200,6 @@ describe("the formats #cpu", function()
       assert(os.setlocale("comma", "numeric"))
       local matrix = neap.io.decode_csv("1.5,1.5e-30", { dtype = "float64" })
       assert(matrix:get(1, 1) == 1.5 and matrix:get(1, 2) == 1.5e-30 and neap.io.decode_json "2.5" == 2.5)]]
-    assert.same({ "", 0 }, { H.shell(("LOCPATH=%s %s/bin/neap -e %s"):format(folder, H.BUILD, H.quote(code))) })
+    assert.same({ "", 0 }, { H.shell(("LOCPATH=%s %s"):format(folder, H.command(code))) })
   end)
 end)

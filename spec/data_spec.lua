@@ -1,5 +1,6 @@
 local H = require "spec.support.helpers"
 local neap = require "neap"
+local unpack = H.unpack
 
 describe("batches", function()
   local function collect(options)
@@ -43,7 +44,7 @@ describe("read_idx", function()
     local bytes = { 0, 0, code, select("#", ...) }
     for _, size in ipairs { ... } do
       for shift = 24, 0, -8 do
-        bytes[#bytes + 1] = bit.band(bit.rshift(size, shift), 255)
+        bytes[#bytes + 1] = math.floor(size / 2 ^ shift) % 256
       end
     end
     return string.char(unpack(bytes))

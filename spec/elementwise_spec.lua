@@ -1,5 +1,6 @@
 local H = require "spec.support.helpers"
 local neap = require "neap"
+local unpack = H.unpack
 
 local function truth(condition) return condition and 1 or 0 end
 
@@ -34,7 +35,7 @@ local MODELS = {
   sin = math.sin,
   cos = math.cos,
   tan = math.tan,
-  tanh = math.tanh,
+  tanh = function(x) return 1 - 2 / (math.exp(2 * x) + 1) end,
   erf = erf,
   sigmoid = sigmoid,
   silu = function(x) return x * sigmoid(x) end,
@@ -45,12 +46,12 @@ local MODELS = {
   sub = function(x, y) return x - y end,
   mul = function(x, y) return x * y end,
   div = function(x, y) return x / y end,
-  pow = math.pow,
+  pow = function(x, y) return x ^ y end,
   mod = function(x, y) return x % y end,
   floor_div = function(x, y) return math.floor(x / y) end,
   minimum = math.min,
   maximum = math.max,
-  atan2 = math.atan2,
+  atan2 = rawget(math, "atan2") or math.atan,
   eq = function(x, y) return truth(x == y) end,
   ne = function(x, y) return truth(x ~= y) end,
   lt = function(x, y) return truth(x < y) end,

@@ -1,5 +1,6 @@
 local H = require "spec.support.helpers"
 local neap = require "neap"
+local unpack = H.unpack
 
 describe("an error", function()
   it("starts with the user's line and the op that the user called", function()
@@ -33,7 +34,7 @@ describe("any op, given any arguments,", function()
       1 / 0,
       2 ^ 62,
       -2 ^ 63,
-      9223372036854775807LL,
+      H.HIGHEST_INT64,
       {},
       { 0 },
       { {} },
@@ -42,7 +43,7 @@ describe("any op, given any arguments,", function()
       { 2 ^ 62, 2 ^ 62 },
       print,
       io.stdout,
-      newproxy(),
+      H.IS_LUAJIT and rawget(_G, "newproxy")() or io.stderr,
       freed,
       { freed },
     }
@@ -97,7 +98,9 @@ describe("any op, given any arguments,", function()
         local first = neap.is_tensor(args[1]) and args[1] ~= freed and args[1]
         local before = first and first:clone()
         local ok, result = pcall(op.call, unpack(args, 1, count))
-        if ok then ok, result = pcall(neap.synchronize) end
+        if ok then
+          ok, result = pcall(neap.synchronize)
+        end
         if not ok then assert.truthy(result:find(op.name .. ": ", 1, true), result) end
         if first and not (ok and op.effect == "writes") then assert.is_true(neap.equal(before, first)) end
         if ok and first and op.effect ~= "writes" and not op.question and first:dtype():find "float" then

@@ -1,7 +1,7 @@
 local H = require "spec.support.helpers"
 
 local function run(name, arguments)
-  local output, code = H.shell(("%s/bin/neap scripts/examples/%s.lua %s"):format(H.BUILD, name, arguments or ""))
+  local output, code = H.shell(("%s scripts/examples/%s.lua %s"):format(H.HOST, name, arguments or ""))
   assert.equal(0, code, output)
   return output
 end
@@ -24,11 +24,11 @@ describe("the example #cpu", function()
   end)
 
   it(
-    "of a threaded batch has every frame in its row #threads",
+    "of a threaded batch has every frame in its row #program #threads",
     function() assert.matches("^64 of 64", run "threaded_batch") end
   )
 
-  it("of a chief sums every accepted batch, and learns #threads", function()
+  it("of a chief sums every accepted batch, and learns #program #threads", function()
     local output = run "chief_and_workers"
     local accepted, summed = output:match "(%d+) batches accepted.*; (%d+) summed"
     assert.is_true(accepted == summed and tonumber(accepted) >= 180, output)

@@ -2,6 +2,7 @@
 -- are all tensors or dimensions needs nothing here; any other fails until it has an entry in CALLS.
 local H = require "spec.support.helpers"
 local neap = require "neap"
+local unpack = H.unpack
 
 local STEP, TOLERANCE = 1e-6, 2e-6
 local F64 = { dtype = "float64" }
@@ -124,7 +125,7 @@ local function calls_from_record(op)
 end
 
 local function float_tensors(args, found)
-  for i = 1, table.maxn(args) do
+  for i = 1, H.last_position(args) do
     if type(args[i]) == "table" then float_tensors(args[i], found) end
     if neap.is_tensor(args[i]) and args[i]:dtype() == "float64" then found[#found + 1] = args[i] end
   end
@@ -155,7 +156,7 @@ end
 local function check_call(op, args, context)
   local function run()
     local first = op.effect == "writes" and args[1]:clone() or args[1]
-    return { op.call(first, unpack(args, 2, table.maxn(args))) }
+    return { op.call(first, unpack(args, 2, H.last_position(args))) }
   end
   local inputs, weights = float_tensors(args, {}), {}
   for i, result in ipairs(float_tensors(run(), {})) do

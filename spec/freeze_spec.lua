@@ -132,7 +132,7 @@ describe("a frozen plan", function()
       return collectgarbage "count" - start, neap.memory().allocations - buffers
     end
     -- The JIT allocates while it makes up its mind.
-    jit.off(run)
+    if H.IS_LUAJIT then require("jit").off(run) end
     finally(function() collectgarbage "restart" end)
     collectgarbage "stop"
     run(3000)

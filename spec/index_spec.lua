@@ -1,5 +1,6 @@
 local H = require "spec.support.helpers"
 local neap = require "neap"
+local unpack = H.unpack
 
 describe("indexing", function()
   it("selects, gathers and scatters like a plain model", function()

@@ -15,8 +15,8 @@ describe("decode_json", function()
     assert.same({ a = false, b = { false } }, decode('{"a": null, "b": [null]}', { null = false }))
   end)
 
-  it("keeps an int64 exact, and takes a larger number as a float", function()
-    assert.equal("9007199254740993LL", tostring(decode "9007199254740993"))
+  it("keeps an int64 exact, and takes a larger number as a float #int64", function()
+    H.same_int64("9007199254740993", decode "9007199254740993")
     assert.same({ 1e30, 2 }, decode "[1000000000000000019884624838656, 2]")
   end)
 

@@ -1,5 +1,6 @@
 local H = require "spec.support.helpers"
 local neap = require "neap"
+local unpack = H.unpack
 
 -- The model of a list is an array of tensors, with false in unset slots.
 local function check(list, model, zeros, context)

@@ -26,10 +26,21 @@ describe("memory #cpu", function()
     ["one long scope"] = "neap.scope(function() for _ = 1, 500 do neap.ones { 2 ^ 20 } end end)",
     ["small garbage between frees"] = "for _ = 1, 3000 do neap.ones { 2 ^ 14 } neap.ones { 2 ^ 16 }:free() end",
     ["a million tiny temporaries"] = "local x = neap.ones { 4 } for _ = 1, 1e6 do local _ = x + x end",
+    ["tensors that grow old first"] = "local ring = {} for i = 1, 3000 do ring[i % 50] = neap.ones { 2 ^ 16 } end",
+    ["tensors made by finalizers"] = [[
+      local function later(fn)
+        if newproxy then getmetatable(newproxy(true)).__gc = fn else setmetatable({}, { __gc = fn }) end
+      end
+      for _ = 1, 500 do
+        later(function() for _ = 1, 2 do neap.ones { 2 ^ 16 } end end)
+        neap.ones { 2 ^ 20 }
+      end]],
   } do
     it("stays under 64 MB through " .. title .. " #unsanitized", function()
-      local kilobytes = H.run(loop .. PEAK)
-      assert.is_true(tonumber(kilobytes) < 64 * 1024, kilobytes)
+      for _, mode in ipairs(H.IS_LUAJIT and { "restart" } or { "incremental", "generational" }) do
+        local kilobytes = H.run(("collectgarbage %q "):format(mode) .. loop .. PEAK)
+        assert.is_true(tonumber(kilobytes) < 64 * 1024, mode .. ": " .. kilobytes)
+      end
     end)
   end
 
@@ -91,20 +102,12 @@ describe("memory #cpu", function()
         :totable()
     end
     local expected = compute()
-    local pause, multiplier = collectgarbage("setpause", 0), collectgarbage("setstepmul", 0)
-    collectgarbage()
-    local ok, got = pcall(compute)
-    collectgarbage("setpause", pause)
-    collectgarbage("setstepmul", multiplier)
-    assert.same({ true, expected }, { ok, got })
+    H.collect_constantly(finally)
+    assert.same(expected, compute())
   end)
 
   it("survives a finalizer that frees an operand in the middle of a call", function()
-    local pause, multiplier = collectgarbage("setpause", 0), collectgarbage("setstepmul", 0)
-    finally(function()
-      collectgarbage("setpause", pause)
-      collectgarbage("setstepmul", multiplier)
-    end)
+    H.collect_constantly(finally)
     local refused = 0
     for _, call in ipairs { neap.exp, neap.totable, neap.shape, function(t) return t:index_select(1, { 1 }) end } do
       for delay = 1, 4 do

@@ -1,5 +1,6 @@
 local H = require "spec.support.helpers"
 local neap = require "neap"
+local unpack = H.unpack
 
 local function model(t, shifts, dims)
   local shape, at = t:shape(), H.reader(t)
@@ -66,8 +67,8 @@ describe("roll", function()
     end
   end)
 
-  it("keeps all 64 bits of a shift, and of a sum of shifts", function()
-    local t, highest, lowest = neap.range(1, 5), 9223372036854775807LL, -9223372036854775807LL - 1
+  it("keeps all 64 bits of a shift, and of a sum of shifts #int64", function()
+    local t, highest, lowest = neap.range(1, 5), H.HIGHEST_INT64, H.LOWEST_INT64
     H.close({ 5, 1, 2, 3, 4 }, t:roll(2 ^ 32, 1))
     H.close({ 4, 5, 1, 2, 3 }, t:roll(lowest, 1))
     H.close({ 5, 1, 2, 3, 4 }, t:roll({ highest, highest, highest }, { 1, 1, -1 }))

@@ -11,7 +11,7 @@ for name, argument in pairs { save = "{ t = %s }", save_npy = "%s" } do
     local function value_in(file) return (name == "save" and neap.io.load(file).t or neap.io.load_npy(file)):item() end
     local function command(to, tensor)
       local code = ("neap.io.%s(%q, %s)"):format(name, to, argument:format(tensor))
-      return H.BUILD .. "/bin/neap -e " .. H.quote(code)
+      return H.command(code)
     end
     local function listing() return (H.shell("ls -A " .. folder)) end
 

@@ -1,5 +1,6 @@
 local H = require "spec.support.helpers"
 local neap = require "neap"
+local unpack = H.unpack
 
 describe("a name #cpu", function()
   after_each(function() neap.unpublish "x" end)
@@ -64,7 +65,7 @@ describe("a name #cpu", function()
   end)
 end)
 
-describe("a thread of the executable #threads #cpu", function()
+describe("a thread of the executable #program #threads #cpu", function()
   local function run(code) return H.run('local thread = require "neap.thread" ' .. code) end
 
   it("takes and gives plain values, and shares objects by name", function()
@@ -134,7 +135,7 @@ describe("an object's call, given any arguments,", function()
         row[1]:slice(1, 1, 1),
       }
     end
-    local junk = { 0, 1, -1, 0.5, 0 / 0, 2 ^ 63, 1LL, "x", "cpu", true, {}, { 1, 2 }, { { 1 } }, io.stdout }
+    local junk = { 0, 1, -1, 0.5, 0 / 0, 2 ^ 63, H.int64 "1", "x", "cpu", true, {}, { 1, 2 }, { { 1 } }, io.stdout }
     local calls = { neap.list, neap.list_from_tensor, neap.list_decode, neap.concat_builder, neap.accumulator }
     table.move({ neap.accumulate, neap.make_summary, neap.publish, neap.lookup }, 1, 4, #calls + 1, calls)
     local names = "push pop get set items clone stack add zeros_like detach to encode dtype device element_shape "

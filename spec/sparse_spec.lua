@@ -171,7 +171,7 @@ describe("a sparse op", function()
       end
       refuses({ { 1, 1 }, { 2, 7 } }, { 2, 2 }, "entry 2 has the index 7 in dimension 2", "1..2")
       refuses({ { 0, 1 }, { 2, 1 } }, { 2, 2 }, "entry 1 has the index 0 in dimension 1", "start at 1")
-      refuses({ { 1, 1 }, { -9223372036854775807LL - 1, 1 } }, { 2, 2 }, "entry 2")
+      refuses({ { 1, 1 }, { -2 ^ 63, 1 } }, { 2, 2 }, "entry 2")
       refuses({ { 1, 1 }, { 1, 1 } }, { 0, 2 }, "outside 1..0")
       refuses({ { 1, 1 } }, { 2, 2 }, "'values' has shape {2}", "needs {1}")
       refuses({ { 1 }, { 2 } }, { 2, 2 }, "'indices' has shape {2, 1}", "{n, 2}")

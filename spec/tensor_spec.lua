@@ -1,5 +1,6 @@
 local H = require "spec.support.helpers"
 local neap = require "neap"
+local unpack = H.unpack
 
 describe("making tensors", function()
   it("takes the shape and dtype from the data", function()
@@ -47,18 +48,21 @@ describe("making tensors", function()
     end
   end)
 
-  it("never rounds an int64", function()
-    local big = 9007199254740993LL
+  it("never rounds an int64 #int64", function()
+    local big = H.int64 "9007199254740993"
     local t = neap.tensor { 1, big, -big }
     assert.equal("int64", t:dtype())
-    assert.same(
-      { "1", "9007199254740993LL", "-9007199254740993LL" },
-      { tostring(t[1]), tostring(t[2]), tostring(t:totable()[3]) }
-    )
+    assert.equal("1", tostring(t[1]))
+    H.same_int64("9007199254740993", t[2])
+    H.same_int64("-9007199254740993", t:totable()[3])
     t[1] = big + 2
-    assert.equal("9007199254740996LL", tostring((t + 1):get(1)))
-    assert.equal("9007199254740994LL", tostring(neap.range(big, big + 1)[-1]))
-    H.raises(function() t[1] = 18446744073709551615ULL end, "must be a number")
+    H.same_int64("9007199254740996", (t + 1):get(1))
+    H.same_int64("9007199254740994", neap.range(big, big + 1)[-1])
+    assert.matches("^tensor int64 {} .*9007199254740993$", tostring(neap.tensor(big)))
+  end)
+
+  it("refuses a uint64 that int64 cannot hold #luajit", function()
+    H.raises(function() neap.tensor { require("ffi").cast("uint64_t", -1) } end, "must be a number")
   end)
 
   it("makes constants and sequences", function()
@@ -100,7 +104,7 @@ describe("casts", function()
       assert.same({ 0, 2, 0, 255, 0 }, t:cast("uint8"):totable())
       assert.same({ -1, 2, 0, 32767, -32768 }, t:cast("int16"):totable())
       assert.same({ -1, 2, 0, 2 ^ 31 - 1, -2 ^ 31 }, t:cast("int32"):totable())
-      assert.equal("9223372036854775807LL", tostring(t:cast("int64")[4]))
+      assert.equal(-1, (t:cast "int64" + H.tensor(-2 ^ 63, "int64"))[4]) -- so it is 2^63 - 1
       assert.same({ true, true, true, true, true }, t:cast("bool"):totable())
     end
   end)
@@ -181,7 +185,7 @@ describe("elements", function()
   end)
 
   it(
-    "are safe from a finalizer that frees the tensor, where the accessors are interpreted",
+    "are safe from a finalizer that frees the tensor, where the accessors are interpreted #luajit",
     function()
       assert.same({ "", 0 }, {
         H.run [[
@@ -199,7 +203,7 @@ describe("elements", function()
     end
   )
 
-  it("are safe from a finalizer that is the first to index the tensor", function()
+  it("are safe from a finalizer that is the first to index the tensor #luajit", function()
     local code = [[
       jit.off()
       for delay = 1, 80 do
@@ -234,7 +238,7 @@ describe("printing", function()
       "tensor float32 {2, 2}\n   1.0000   2.5000\n  -3.0000      nan",
       tostring(neap.tensor { { 1, 2.5 }, { -3, 0 / 0 } })
     )
-    assert.equal("tensor int64 {} 9007199254740993", tostring(neap.tensor(9007199254740993LL)))
+    assert.equal("tensor int64 {} 7", tostring(H.tensor(7, "int64")))
     assert.equal(
       "tensor bool {2, 1, 1}\n[1]\n   true\n[2]\n  false",
       tostring(neap.tensor { { { true } }, { { false } } })

@@ -79,7 +79,7 @@ describe("threads #cpu", function()
 
   it("follow the affinity mask by default", function()
     local cpu = H.read_file("/proc/self/status"):match "Cpus_allowed_list:%s*(%d+)"
-    assert.equal("1\n", (H.shell(("taskset -c %s %s/bin/neap -e 'print(neap.threads())'"):format(cpu, H.BUILD))))
+    assert.equal("1\n", (H.shell(("taskset -c %s %s"):format(cpu, H.command "print(neap.threads())"))))
   end)
 
   it(

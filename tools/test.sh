@@ -1,15 +1,16 @@
 #!/bin/sh
-# Usage: test.sh BUILD. Runs the C tests and the specs on each target: every instruction set that this machine has, the
-# module in luajit, and the CUDA emulator. TEST_TARGETS picks among them.
+# Usage: test.sh BUILD. Runs the C tests and the specs on each target, as many at once as there are cores: the CUDA
+# emulator, every instruction set that this machine has, the module in each other host, and the installation.
+# TEST_TARGETS picks among them.
 set -u
 export NEAP_BUILD="$1"
+build=$(cd "$NEAP_BUILD" && pwd)
 neap="$NEAP_BUILD/bin/neap"
 busted=$(command -v busted)
-log="$NEAP_BUILD/test.log"
-passed=0
-failed=0
+counts="$build/test-counts"
 
-# Debian keeps Lua 5.1's C modules, which busted needs, in a folder that not every LuaJIT searches.
+# Debian keeps Lua's C modules, which busted needs, in a folder that not every LuaJIT searches.
+export LUA_CPATH_5_4="$NEAP_BUILD/lua5.4/?.so;;"
 LUA_CPATH="$NEAP_BUILD/lua/?.so;/usr/lib/$(${CC:-cc} -dumpmachine)/lua/5.1/?.so;;"
 export LUA_CPATH
 export ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
@@ -19,6 +20,7 @@ export TSAN_OPTIONS="allocator_may_return_null=1 die_after_fork=0 halt_on_error=
 run() {
     title=$1
     shift
+    log="$build/test-$target.log"
     "$@" > "$log" 2>&1
     status=$?
     good=$(grep -c '^ok ' "$log")
@@ -28,8 +30,7 @@ run() {
         [ "$bad" != 0 ] || bad=1
     fi
     echo "$title: $good ok, $bad not ok"
-    passed=$((passed + good))
-    failed=$((failed + bad))
+    echo "$good $bad" >> "$counts"
 }
 
 # These specs measure the process or load the module into another program, which a sanitizer spoils.
@@ -64,22 +65,43 @@ test_emulator() {
         echo "sources that the real NVRTC also compiled: $(grep -c '^compiled' "$build/tally") of $(grep -vc '^refused' "$build/tally")"
 }
 
-build=$(cd "$NEAP_BUILD" && pwd)
-isas=$("$neap" -e 'print(table.concat(select(2, neap.cpu()), " "))' || echo none)
-for target in ${TEST_TARGETS:-$isas luajit emulator}; do
+# Usage: test_module TITLE EXCLUDED_TAGS INTERPRETER... The files left out start programs of their own choice, so they
+# would only repeat themselves.
+test_module() {
+    host=$1
+    tags=cuda,program$2
+    shift 2
+    run "specs, the module in $host" env NEAP_TEST_HOST="$*" "$@" "$busted" -o TAP --exclude-tags="$tags" \
+        --exclude-pattern='^cuda_' --exclude-pattern='^docs_' --exclude-pattern='^program_' --exclude-pattern='^repl_'
+}
+
+test_target() {
     case $target in
     emulator) test_emulator ;;
-    luajit)
-        [ -n "${SANITIZE:-}" ] ||
-            run "specs, the module in luajit with the JIT off" luajit -joff "$busted" -o TAP --exclude-tags=cuda
-        ;;
+    luajit) test_module "luajit with the JIT off" "" luajit -joff ;;
+    no-ffi) test_module "luajit without the FFI" ,ffi,int64 luajit -l spec.support.without_ffi ;;
+    lua5.4) test_module "Lua 5.4" ,ffi,luajit lua5.4 ;;
+    install) run "the installation" "$neap" "$busted" -o TAP spec/installation.lua ;;
     *)
-        [ "$target" != best ] || target=${isas%% *}
         run "C tests, $target" env NEAP_CPU="$target" "$build/bin/c-tests"
         run "specs, $target" env NEAP_CPU="$target" "$neap" "$busted" -o TAP --exclude-tags="cuda$excluded" $only
         ;;
     esac
-done
+}
 
-echo "$passed passed, $failed failed"
-[ "$failed" = 0 ]
+# Each target has a process of its own, whose report is held back so that no two are mixed.
+if [ $# = 2 ]; then
+    target=$2
+    report=$(test_target) || exit 1
+    printf '%s\n' "$report"
+    exit 0
+fi
+
+isas=$("$neap" -e 'print(table.concat(select(2, neap.cpu()), " "))' || echo none)
+hosts="luajit no-ffi lua5.4 install"
+[ -z "${SANITIZE:-}" ] || hosts=
+: > "$counts"
+# The longest goes first.
+echo "${TEST_TARGETS:-emulator $isas $hosts}" | sed "s/best/${isas%% *}/" | xargs -n 1 -P "$(nproc)" "$0" "$1" ||
+    echo "0 1" >> "$counts"
+awk '{ passed += $1; failed += $2 } END { print passed + 0 " passed, " failed + 0 " failed"; exit failed > 0 }' "$counts"

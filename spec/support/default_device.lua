@@ -12,7 +12,7 @@ for _, op in ipairs(neap.ops()) do
   if makes and op.params[1].kind ~= "tensor" then PLACES[op.name] = positional + 1 end
 end
 
-return function(device)
+return function(device, unpack)
   local range = neap.range
   local function with_default(make, place)
     return function(...)

@@ -10,9 +10,34 @@ H.DTYPES = { "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfl
 H.TOLERANCE = { float16 = 2e-3, bfloat16 = 1.6e-2, float32 = 2e-6, float64 = 1e-13 }
 H.BUILD = os.getenv "NEAP_BUILD" or "build"
 
+-- The command that runs Lua as these specs are being run: the executable, or an interpreter that loads the module.
+H.HOST = os.getenv "NEAP_TEST_HOST" or H.BUILD .. "/bin/neap"
+H.IS_LUAJIT = _VERSION == "Lua 5.1"
+
+local unpack = rawget(table, "unpack") or rawget(_G, "unpack")
+H.unpack = unpack
+
+-- The int64 with these digits: cdata in LuaJIT, and an integer in Lua 5.4.
+function H.int64(digits) return H.IS_LUAJIT and load("return " .. digits .. "LL")() or tonumber(digits) end
+
+H.HIGHEST_INT64 = H.int64 "9223372036854775807"
+H.LOWEST_INT64 = -H.HIGHEST_INT64 - 1
+
+-- Fails unless the value is exactly that int64, as this Lua holds a large one.
+function H.same_int64(digits, value) assert.equal(digits .. (H.IS_LUAJIT and "LL" or ""), tostring(value)) end
+
+-- The position of the last item, past any nil.
+function H.last_position(list)
+  local last = 0
+  for key in pairs(list) do
+    if type(key) == "number" and key > last then last = key end
+  end
+  return last
+end
+
 -- The same specs test each device: with NEAP_TEST_DEVICE, whatever they make is on that one unless they say otherwise.
 H.DEVICE = os.getenv "NEAP_TEST_DEVICE" or "cpu"
-if H.DEVICE ~= "cpu" then require "spec.support.default_device"(H.DEVICE) end
+if H.DEVICE ~= "cpu" then require "spec.support.default_device"(H.DEVICE, unpack) end
 
 function H.tensor(data, dtype) return neap.tensor(data, { dtype = dtype }) end
 
@@ -174,7 +199,10 @@ function H.shell(command)
   return output, tonumber(code)
 end
 
-function H.run(code) return H.shell(H.BUILD .. "/bin/neap -e " .. H.quote(code)) end
+-- The command that runs code in a new host, with the module in the global `neap`.
+function H.command(code) return H.HOST .. " -e \"neap = require 'neap'\" -e " .. H.quote(code) end
+
+function H.run(code) return H.shell(H.command(code)) end
 
 function H.read_file(path)
   local file = io.open(path, "rb")
@@ -194,6 +222,30 @@ function H.temporary_file(content, finally)
 end
 
 -- Runs `fn` as the finalizer of an object that is garbage from now on.
-function H.on_collection(fn) getmetatable(newproxy(true)).__gc = fn end
+function H.on_collection(fn)
+  if H.IS_LUAJIT then
+    getmetatable(rawget(_G, "newproxy")(true)).__gc = fn
+  else
+    setmetatable({}, { __gc = fn })
+  end
+end
+
+-- Makes every allocation run a whole cycle of the collector, until the test ends. Pass busted's `finally`.
+function H.collect_constantly(finally)
+  if H.IS_LUAJIT then
+    local pause, multiplier = collectgarbage("setpause", 0), collectgarbage("setstepmul", 0)
+    finally(function()
+      collectgarbage("setpause", pause)
+      collectgarbage("setstepmul", multiplier)
+    end)
+  else
+    local mode = collectgarbage("incremental", 1, 100, 40)
+    finally(function()
+      collectgarbage("incremental", 200, 100, 13) -- the defaults, which cannot all be read
+      collectgarbage(mode)
+    end)
+  end
+  collectgarbage()
+end
 
 return H
