@@ -1,7 +1,9 @@
 # make        builds into build/
 # make run    trains the example; make test; make lint; make bench; make bundle. These install what they lack.
+# make install PREFIX=dir; make uninstall. See docs/install.md.
 #
-# BUILD=dir and SANITIZE=address,undefined (or thread) make a second build beside the first.
+# LUAS="luajit lua5.4" picks the modules. BUILD=dir and SANITIZE=address,undefined (or thread) make a second build beside
+# the first.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -12,13 +14,33 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 
 BUILD_PACKAGES := gcc libc6-dev binutils pkg-config libluajit-5.1-dev libsleef-dev zlib1g-dev \
-    libjansson-dev libcsv-dev
+    libjansson-dev libcsv-dev libdlpack-dev
 RUN_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
-TEST_PACKAGES := $(BUILD_PACKAGES) g++ luajit lua-busted
-LINT_PACKAGES := $(BUILD_PACKAGES) g++ clang-format clang-tidy lua-check shellcheck flake8 mypy
+TEST_PACKAGES := $(BUILD_PACKAGES) g++ luajit lua-busted lua5.4 liblua5.4-dev luarocks
+# The specs of these hosts run only where they are installed.
+HOST_PACKAGES := love xvfb xauth neovim
+LINT_PACKAGES := $(BUILD_PACKAGES) g++ liblua5.4-dev clang-format clang-tidy lua-check shellcheck flake8 mypy
 BENCH_PACKAGES := $(BUILD_PACKAGES) python3-venv python3-dev g++
 
-LUA_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags luajit))
+VERSION := $(shell sed -n 's/^.define NEAP_VERSION "\(.*\)"/\1/p' runtime/include/neap.h)
+# Before 1.0, each minor version may change the binary interface.
+ABI := $(basename $(VERSION))
+
+# For each Lua: its name for pkg-config, its headers, its module's folder here, and its version in installed paths.
+PACKAGE_luajit := luajit
+PACKAGE_lua5.4 := $(shell for name in lua5.4 lua-5.4 lua54 lua; do \
+    pkg-config --exists "$$name >= 5.4" "$$name < 5.5" 2>/dev/null && echo $$name && break; done)
+HEADERS_luajit = $(shell pkg-config --cflags $(PACKAGE_luajit))
+HEADERS_lua5.4 = $(shell pkg-config --cflags $(PACKAGE_lua5.4))
+MODULE_luajit := $(BUILD)/lua/neap.so
+MODULE_lua5.4 := $(BUILD)/lua5.4/neap.so
+LUA_VERSION_luajit := 5.1
+LUA_VERSION_lua5.4 := 5.4
+# A module with a sanitizer cannot be loaded into a plain interpreter.
+LUAS ?= luajit $(if $(SANITIZE),,$(if $(PACKAGE_lua5.4),lua5.4))
+
+lua_cflags = $(patsubst -I%,-isystem %,$(HEADERS_$(1)))
+LUA_CFLAGS = $(call lua_cflags,luajit)
 LUA_LIBS = $(shell pkg-config --libs luajit)
 LIBS := -lsleef -lz -ljansson -lcsv -lm -ldl -pthread
 
@@ -59,14 +81,20 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 RUNTIME := $(call objects,$(RUNTIME_SOURCES)) $(BUILD)/obj/device_sources.o \
     $(foreach isa,$(ISAS),$(foreach type,$(TYPES),$(LOOPS_$(type):%=$(BUILD)/obj/simd/$(isa)/$(type)/%.o)))
 BINDING := $(call objects,$(BINDING_SOURCES)) $(BUILD)/obj/lua_library.o
+BINDING_5_4 := $(call objects,$(BINDING_SOURCES:%=lua5.4/%)) $(BUILD)/obj/lua_library.o
+
+# The runtime alone, and with the binding for each Lua. The executable is LuaJIT.
+LIBRARIES = neap $(LUAS:%=neap-%)
+PROGRAM = $(if $(filter luajit,$(LUAS)),$(BUILD)/bin/neap)
 
 .PHONY: all packages run test lint format bench clean
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/bin/neap $(BUILD)/lib/libneap.so $(BUILD)/lib/libneap.a $(BUILD)/lua/neap.so
+all: $(PROGRAM) $(foreach name,$(LIBRARIES),$(BUILD)/lib/lib$(name).so $(BUILD)/lib/lib$(name).a) \
+    $(foreach lua,$(LUAS),$(MODULE_$(lua)))
 
 packages:
-	@tools/need.sh $(sort $(RUN_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES))
+	@tools/need.sh $(sort $(RUN_PACKAGES) $(TEST_PACKAGES) $(HOST_PACKAGES) $(LINT_PACKAGES))
 
 run:
 	@tools/need.sh $(RUN_PACKAGES)
@@ -75,7 +103,7 @@ run:
 
 test:
 	@tools/need.sh $(TEST_PACKAGES)
-	@$(MAKE) -s all emulator $(BUILD)/bin/c-tests $(BUILD)/bin/emulator-tests
+	@$(MAKE) -s installable emulator $(BUILD)/bin/c-tests $(BUILD)/bin/emulator-tests
 	@CC="$(CC)" SANITIZE="$(SANITIZE)" tools/test.sh $(BUILD)
 
 lint:
@@ -93,7 +121,9 @@ bench:
 clean:
 	rm -rf $(BUILD)
 
-$(BUILD)/obj/bindings/%.o $(BUILD)/obj/spec/%.o $(BUILD)/obj/lua_library.o: LANGUAGE += $(LUA_CFLAGS)
+$(BUILD)/obj/bindings/%.o $(BUILD)/obj/spec/%.o: LANGUAGE += $(LUA_CFLAGS)
+# It is only text, so it serves every Lua.
+$(BUILD)/obj/lua_library.o: LANGUAGE += $(call lua_cflags,$(firstword $(LUAS)))
 
 $(BUILD)/obj/spec/c/cuda_declarations.o: LANGUAGE += -idirafter $(or $(CUDA_HOME),/usr/local/cuda)/include
 
@@ -102,6 +132,10 @@ $(BUILD)/obj/kernels/cpu/%.o: CODE += -ftree-vectorize -fno-trapping-math
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
+
+$(BUILD)/obj/lua5.4/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) $(call lua_cflags,lua5.4) -c $< -o $@
 
 define simd_rule
 $(BUILD)/obj/simd/$(1)/$(2)/%.o: kernels/cpu/simd/%.c Makefile
@@ -123,19 +157,33 @@ $(BUILD)/bin/neap $(BUILD)/bin/c-tests:
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LUA_LIBS) $(LIBS) -o $@
 
-$(BUILD)/lib/libneap.so: $(RUNTIME)
+library_files = $(BUILD)/lib/lib$(1).so.$(ABI) $(BUILD)/lib/lib$(1).a
+$(call library_files,neap): $(RUNTIME)
 # Lua's own symbols come from the host.
-$(BUILD)/lua/neap.so: $(BINDING) $(RUNTIME)
-$(BUILD)/lib/libneap.so $(BUILD)/lua/neap.so:
+$(call library_files,neap-luajit): $(BINDING) $(RUNTIME)
+$(call library_files,neap-lua5.4): $(BINDING_5_4) $(RUNTIME)
+
+$(BUILD)/lib/%.so.$(ABI):
 	@mkdir -p $(@D)
-	$(LINK) $(SHARED) -Wl,-Bsymbolic $^ $(LIBS) -o $@
+	$(LINK) $(SHARED) -Wl,-Bsymbolic,-soname,$(@F) $^ $(LIBS) -o $@
+
+$(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(ABI)
+	ln -sf $(<F) $@
 
 # One object in which only the public names are global, so that none collides with a host's.
-$(BUILD)/lib/libneap.a: $(RUNTIME)
+$(BUILD)/lib/%.a:
 	@mkdir -p $(@D)
-	$(LD) -r $^ -o $(BUILD)/obj/neap.o
-	objcopy --localize-hidden $(BUILD)/obj/neap.o
-	$(AR) rcs $@ $(BUILD)/obj/neap.o
+	$(LD) -r $^ -o $(BUILD)/obj/$*.o
+	objcopy --localize-hidden $(BUILD)/obj/$*.o
+	rm -f $@
+	$(AR) rcs $@ $(BUILD)/obj/$*.o
+
+# A link, so that a host which has the library and also requires the module gets one runtime.
+$(MODULE_luajit): $(BUILD)/lib/libneap-luajit.so.$(ABI)
+$(MODULE_lua5.4): $(BUILD)/lib/libneap-lua5.4.so.$(ABI)
+$(MODULE_luajit) $(MODULE_lua5.4):
+	@mkdir -p $(@D)
+	ln -sf ../lib/$(<F) $@
 
 $(BUILD)/bin/bench-runner: $(call objects,$(wildcard scripts/bench/*.c)) $(BUILD)/lib/libneap.a
 	@mkdir -p $(@D)
@@ -145,7 +193,7 @@ $(BUILD)/bin/bench-unordered-map.so: scripts/bench/unordered_map.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -O3 -march=native -Wall -Wextra $(WERROR) -fPIC -shared $< -o $@
 
-include spec/emulator/emulator.mk tools/bundle.mk
+include spec/emulator/emulator.mk tools/bundle.mk tools/install.mk
 -include bindings/program/program.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

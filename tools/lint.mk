@@ -12,7 +12,8 @@ TIDY := clang-tidy --quiet $(addprefix --extra-arg=,-Xclang -analyzer-config -Xc
 LUALS_HOME := $(BUILD)/luals
 LUALS := $(or $(shell command -v lua-language-server),$(LUALS_HOME)/bin/lua-language-server)
 
-TIDY_GOALS := $(PLAIN_SOURCES:%=tidy/%) $(foreach type,f32 i64,$(LOOPS_$(type):%=tidy-$(type)/%)) tidy-u8/bytes
+TIDY_GOALS := $(PLAIN_SOURCES:%=tidy/%) $(foreach type,f32 i64,$(LOOPS_$(type):%=tidy-$(type)/%)) tidy-u8/bytes \
+    $(patsubst %,tidy-lua5.4/bindings/%.c,collector errors values)
 
 .PHONY: lint-all lint-format lint-warnings lint-lua lint-lua-types lint-scripts format-all
 
@@ -25,15 +26,21 @@ lint-format:
 format-all:
 	clang-format -i $(C_FILES)
 
+# A build that is strict already is not made twice.
+STRICT := $(if $(WERROR),$(BUILD),$(BUILD)/strict)
+
 lint-warnings:
-	$(MAKE) BUILD=$(BUILD)/strict WERROR=-Werror all $(BUILD)/strict/bin/c-tests $(BUILD)/strict/bin/bench-runner \
-	    $(BUILD)/strict/bin/bench-unordered-map.so emulator $(BUILD)/strict/bin/emulator-tests
+	$(MAKE) BUILD=$(STRICT) WERROR=-Werror installable emulator \
+	    $(addprefix $(STRICT)/bin/,c-tests emulator-tests bench-runner bench-unordered-map.so)
 
 # clang-tidy counts the warnings that it suppressed in system headers, so its output is shown only on failure.
 quietly = output=$$($(1) 2>&1) || { echo "$$output"; exit 1; }
 
 tidy/%:
 	$(call quietly,$(TIDY) $* -- $(LANGUAGE) $(LUA_CFLAGS))
+
+tidy-lua5.4/%:
+	$(call quietly,$(TIDY) $* -- $(LANGUAGE) $(call lua_cflags,lua5.4))
 
 define tidy_simd_rule
 tidy-$(1)/%:
@@ -42,7 +49,7 @@ endef
 $(foreach type,$(TYPES),$(eval $(call tidy_simd_rule,$(type))))
 
 lint-lua:
-	$(call quietly,luacheck --no-color -q scripts spec tools)
+	$(call quietly,luacheck --no-color -q scripts spec tools *.rockspec)
 
 $(LUALS_HOME)/bin/lua-language-server:
 	command -v micromamba >/dev/null || { echo "Install lua-language-server, or micromamba to fetch it."; exit 1; }
