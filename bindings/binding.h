@@ -45,6 +45,7 @@ typedef struct state {
     scope *scope;
     const neap_op *select, *copy; /* behind t[i] */
     double debt, debt_per_byte;   /* owed to the collector, in bytes of Lua heap */
+    int64_t least_live;           /* tensor bytes, since the collector last looked at old objects */
 } state;
 
 #define UNUSED __attribute__((unused))
@@ -83,6 +84,12 @@ static inline void collector_settle(lua_State *L, state *S) {
 static inline void collector_charge(state *S, int64_t bytes) {
     const double debt = S->debt + (double)bytes * S->debt_per_byte;
     S->debt = debt > 0 ? debt : 0;
+}
+
+/* The same, for bytes that another Lua state's account holds. */
+static inline void collector_charge_shared(state *S, int64_t bytes) {
+    collector_charge(S, bytes);
+    S->least_live -= bytes;
 }
 
 /* Collects all garbage, and never raises. It takes a lua_State. */

@@ -5,7 +5,7 @@
  */
 static void adopt_shared(state *S, void *box, neap_object object) {
     object_adopt(S, box, object);
-    collector_charge(S, neap_object_bytes(object));
+    collector_charge_shared(S, neap_object_bytes(object));
 }
 
 static int publish(lua_State *L) {

@@ -16,7 +16,7 @@ static int size(lua_State *L) {
     int64_t found;
     if (neap_size(check_tensor(L, 1, "size"), dim, &found))
         raise_failure(L, NULL);
-    lua_pushnumber(L, (double)found);
+    lua_pushinteger(L, found);
     return 1;
 }
 
@@ -24,7 +24,7 @@ static int length(lua_State *L) {
     const neap_layout *layout = check_layout(L, "#");
     if (layout->rank == 0)
         raise_error(L, "#: a tensor of shape {} has no length (item gives its value)");
-    lua_pushnumber(L, (double)layout->shape[0]);
+    lua_pushinteger(L, layout->shape[0]);
     return 1;
 }
 
@@ -34,7 +34,7 @@ static int ndim(lua_State *L) {
 }
 
 static int numel(lua_State *L) {
-    lua_pushnumber(L, (double)check_layout(L, "numel")->numel);
+    lua_pushinteger(L, check_layout(L, "numel")->numel);
     return 1;
 }
 

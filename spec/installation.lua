@@ -30,17 +30,17 @@ local LUA_HOST = [[
 #include <lualib.h>
 #include <neap.h>
 #include <stdio.h>
-int luaopen_neap(lua_State *L);
 int main(void) {
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
     lua_pushcfunction(L, luaopen_neap);
     lua_call(L, 0, 1);
     lua_setglobal(L, "neap");
-    if (luaL_dostring(L, "neap.publish('six', neap.ones { 6 })"))
+    if (luaL_dostring(L, "return neap.ones { 2, 3 }"))
         return puts(lua_tostring(L, -1));
+    printf("%d\n", (int)neap_layout_of(neap_lua_to(L, -1))->numel);
     lua_close(L);
-    return printf("%d\n", 6 * neap_unpublish("six")) < 0;
+    return 0;
 }
 ]]
 
@@ -102,7 +102,7 @@ describe("make install", function()
     end)
 
     it(
-      "lets a C host of " .. lua .. " share one runtime with its scripts",
+      "lets a C host of " .. lua .. " take a tensor from a script",
       function() check_c_program(prefix .. "/lib", "neap-" .. lua, "host.c") end
     )
   end

@@ -44,7 +44,8 @@ describe("on Lua 5.4", function()
 
   it("an integer and a whole float are the same weak number", function()
     for _, two in ipairs { 2, 2.0 } do
-      for _, made in ipairs { neap.tensor { two }, neap.full({ 1 }, two), neap.range(two, two), neap.ones { 1 } * two } do
+      local made_from = { neap.tensor { two }, neap.full({ 1 }, two), neap.range(two, two), neap.ones { 1 } * two }
+      for _, made in ipairs(made_from) do
         assert.same({ "float32", 2 }, { made:dtype(), made[1] })
       end
       assert.equal("int8", (two * H.tensor({ 1 }, "int8")):dtype())

@@ -148,7 +148,7 @@ describe("withhold #cpu", function()
       local function refused(group)
         local count = 0
         for _, call in ipairs(group) do
-          local ok, message = pcall(unpack(call))
+          local ok, message = pcall((table.unpack or unpack)(call))
           count = count + (not ok and message:find "has withheld" and 1 or 0)
         end
         return count

@@ -4,8 +4,7 @@
 -- that it has made so far. Shapes are known while recording, so every way of running it takes the same steps.
 local H = require "spec.support.helpers"
 local neap = require "neap"
-local unpack = H.unpack
-local nn = neap.nn
+local nn, unpack = neap.nn, H.unpack
 
 local CALLS, MOST_ELEMENTS, DEEPEST = 4, 20000, 2
 
@@ -75,7 +74,9 @@ function Block:array()
   return self:tensor(function(t) return t:ndim() > 0 and t:numel() > 0 end)
 end
 
-function Block:number() return self.roll(2) == 1 and self:pick(self.world.numbers) or self:pick(NUMBERS) end
+function Block:number()
+  return self.roll(2) == 1 and self:pick(self.world.numbers) or self:pick(NUMBERS)
+end
 
 function Block:operand(like)
   if self.roll(4) == 1 then return self:number() end
@@ -266,10 +267,9 @@ function STEPS.compile(b) return (b.world.is_eager and b.nested or neap.compile(
 
 function STEPS.grad(b)
   local wrt = { b:tensor(is_float), b:tensor(is_float) }
-  local grads, loss = neap.grad(
-    wrt,
-    function() return b:chain(wrt[1], b.roll(4)):sum() + b:nested():sum() * b:elementwise(wrt[2], SMOOTH):mean() end
-  )
+  local grads, loss = neap.grad(wrt, function()
+    return b:chain(wrt[1], b.roll(4)):sum() + b:nested():sum() * b:elementwise(wrt[2], SMOOTH):mean()
+  end)
   b:add(loss)
   b:add(grads[2])
   return grads[1]
@@ -277,10 +277,9 @@ end
 
 function STEPS.train(b)
   local world = b.world
-  local grads, loss = neap.grad(
-    { world.weight, world.bias },
-    function() return b:chain(nn.linear(b.input:cast(world.weight:dtype()), world.weight, world.bias):tanh(), 1):mean() end
-  )
+  local grads, loss = neap.grad({ world.weight, world.bias }, function()
+    return b:chain(nn.linear(b.input:cast(world.weight:dtype()), world.weight, world.bias):tanh(), 1):mean()
+  end)
   if b.roll(2) == 1 then grads[1]:mul_(b:number()) end
   world.optimizer:step(grads)
   return loss
@@ -364,9 +363,7 @@ end
 local function random_tensor(roll, program, shape, is_dense)
   local dtype = (program.is_plain or roll(5) > 1) and program.dtype or pick(roll, H.DTYPES)
   local layout, stored = (is_dense or #shape < 2) and 1 or roll(6), { unpack(shape) }
-  if layout == 2 then
-    stored[1], stored[#shape] = stored[#shape], stored[1]
-  end
+  if layout == 2 then stored[1], stored[#shape] = stored[#shape], stored[1] end
   if layout == 3 then stored[#shape] = 2 * stored[#shape] end
   local t = dtype:find "float" and neap.randn(stored, { dtype = dtype })
     or neap.randint(dtype == "uint8" and 0 or -4, 5, stored):cast(dtype)
