@@ -76,6 +76,8 @@ void collector_step(lua_State *L, state *S);
 
 /* Call it before making something, which can then reuse what this frees. It may run finalizers. */
 static inline void collector_settle(lua_State *L, state *S) {
+    if (LUA_FINALIZER_SURCHARGE > 0)
+        S->debt += LUA_FINALIZER_SURCHARGE;
     if (S->debt >= DEBT_DUE)
         collector_step(L, S);
 }

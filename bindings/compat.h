@@ -24,6 +24,10 @@ _Static_assert(sizeof(lua_Integer) == 8 && sizeof(lua_Number) == 8, "neap needs 
 
 enum { LUA_HAS_INTEGERS = true };
 
+/* Lua 5.4 takes what it has just finalized for live when it sets the next pause, so each pause would be
+ * longer than the last. It is told that a userdata with a finalizer is this many bytes larger. */
+enum { LUA_FINALIZER_SURCHARGE = 128 };
+
 #define LUA_YIELD_REFUSED "attempt to yield across a C-call boundary"
 
 /* With no user value a userdata is smaller, and the collector need not look inside it. */
@@ -56,7 +60,7 @@ static inline void push_preload_table(lua_State *L) {
 
 #elif LUA_VERSION_NUM == 501 && defined LUA_GCISRUNNING
 
-enum { LUA_HAS_INTEGERS = false };
+enum { LUA_HAS_INTEGERS = false, LUA_FINALIZER_SURCHARGE = 0 };
 
 #define LUA_YIELD_REFUSED "attempt to yield across C-call boundary"
 

@@ -25,6 +25,7 @@ static int finalize_holder(lua_State *L) {
 }
 
 holder *holder_push(lua_State *L) {
+    collector_settle(L, state_of(L));
     holder *held = lua_newuserdata(L, sizeof *held);
     *held = (holder){0};
     lua_createtable(L, 0, 1);

@@ -20,7 +20,8 @@ end
 
 describe("on Lua 5.4", function()
   it("sizes, positions and counts are integers, though they were given as floats", function()
-    local t, acc = neap.ones { 2.0, 3.0 }, neap.accumulator { stamp = 4.0, gradient_shape = { 2.0 } }
+    local t = neap.ones { 2.0, 3.0 }
+    local acc = neap.accumulator { stamp = 4.0, gradient_shape = { 2.0 }, hessian_shape = { 2 } }
     local list, compiled = neap.list_from_tensor(t), neap.compile(neap.exp)
     local next_item, _, start = list:items()
     all_are("integer", {
@@ -95,6 +96,19 @@ describe("on Lua 5.4", function()
       end
       assert.equal(mode, collectgarbage(mode))
     end
+  end)
+
+  it("the heap stays flat through frames that each have a scope", function()
+    local frames = [[
+      collectgarbage "incremental"
+      local x, highest = neap.ones { 4 }, 0
+      for _ = 1, 500 do
+        neap.scope(function() for _ = 1, 1000 do local _ = x + x end end)
+        highest = math.max(highest, collectgarbage "count")
+      end
+      print(highest)]]
+    local kilobytes = H.run(frames)
+    assert.is_true(tonumber(kilobytes) < 3000, kilobytes)
   end)
 
   it("nested calls of grad end in an error, before or after Lua's own limit", function()
