@@ -2,7 +2,8 @@ local H = require "spec.support.helpers"
 local neap = require "neap"
 local unpack = H.unpack
 
-local INT32, LOWEST, HIGHEST = { dtype = "int32" }, H.LOWEST_INT64, H.HIGHEST_INT64
+local INT32 = { dtype = "int32" }
+local LOWEST, HIGHEST = H.HAS_INT64 and H.LOWEST_INT64 or -2 ^ 53, H.HAS_INT64 and H.HIGHEST_INT64 or 2 ^ 53
 local SLOTS = { { {}, {} }, { {}, {} }, { { 1 }, { 1 } }, { { 3 }, { 3 } }, { { 2 }, { 2, 2 } } }
 
 local function random_batch(rows, slots, extreme)
@@ -234,6 +235,9 @@ describe("an accumulator", function()
       H.raises(function() neap.accumulator { gradient_shape = slots[1], hessian_shape = slots[2] } end, "does not go")
     end
     H.raises(function() neap.accumulator { gradient_shape = { 0 }, hessian_shape = { 0 } } end, "0 classes")
+  end)
+
+  it("keeps all 64 bits of a stamp #int64", function()
     local acc = neap.accumulator { stamp = LOWEST, gradient_shape = { 2 }, hessian_shape = { 2, 2 } }
     assert.is_true(acc:stamp() == LOWEST and acc:serialize().stamp == LOWEST)
     assert.matches("at stamp %-9223372036854775808L*: 0 keys from 0 updates, gradients {2}", tostring(acc))

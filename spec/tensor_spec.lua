@@ -61,7 +61,15 @@ describe("making tensors", function()
     assert.matches("^tensor int64 {} .*9007199254740993$", tostring(neap.tensor(big)))
   end)
 
-  it("refuses a uint64 that int64 cannot hold #luajit", function()
+  if not H.HAS_INT64 then
+    it("raises rather than round an int64, where Lua has no value for it", function()
+      local t = H.tensor({ 2 ^ 53 }, "int64")
+      assert.equal(2 ^ 53, t[1])
+      H.raises(function() return (t + 1)[1] end, "cannot be read without the ffi module")
+    end)
+  end
+
+  it("refuses a uint64 that int64 cannot hold #ffi", function()
     H.raises(function() neap.tensor { require("ffi").cast("uint64_t", -1) } end, "must be a number")
   end)
 
@@ -185,7 +193,7 @@ describe("elements", function()
   end)
 
   it(
-    "are safe from a finalizer that frees the tensor, where the accessors are interpreted #luajit",
+    "are safe from a finalizer that frees the tensor, where the accessors are interpreted #jit",
     function()
       assert.same({ "", 0 }, {
         H.run [[
@@ -203,7 +211,7 @@ describe("elements", function()
     end
   )
 
-  it("are safe from a finalizer that is the first to index the tensor #luajit", function()
+  it("are safe from a finalizer that is the first to index the tensor #jit", function()
     local code = [[
       jit.off()
       for delay = 1, 80 do

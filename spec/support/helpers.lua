@@ -22,6 +22,8 @@ function H.int64(digits) return H.IS_LUAJIT and load("return " .. digits .. "LL"
 
 H.HIGHEST_INT64 = H.int64 "9223372036854775807"
 H.LOWEST_INT64 = -H.HIGHEST_INT64 - 1
+-- False where the FFI was withheld from neap.
+H.HAS_INT64 = pcall(neap.tensor, H.HIGHEST_INT64)
 
 -- Fails unless the value is exactly that int64, as this Lua holds a large one.
 function H.same_int64(digits, value) assert.equal(digits .. (H.IS_LUAJIT and "LL" or ""), tostring(value)) end
