@@ -119,3 +119,54 @@ describe("on Lua 5.4", function()
     assert.equal(2, neap.grad(x, function() return x * x end):item())
   end)
 end)
+
+describe("two states of Lua 5.4 #cpu", function()
+  -- Runs its argument in one state, which has `other(code)` to run code in a second.
+  local HOST = [[
+    #include <lauxlib.h>
+    #include <lualib.h>
+    static lua_State *second;
+    static int other(lua_State *L) {
+        return luaL_dostring(second, lua_tostring(L, 1)) ? luaL_error(L, "%s", lua_tostring(second, -1)) : 0;
+    }
+    int main(int argc, char **argv) {
+        lua_State *L = luaL_newstate();
+        luaL_openlibs(L);
+        luaL_openlibs(second = luaL_newstate());
+        lua_register(L, "other", other);
+        if (luaL_dostring(L, argv[argc - 1]))
+            return puts(lua_tostring(L, -1));
+        lua_close(L);
+        lua_close(second);
+        return 0;
+    }]]
+
+  local function run(code, finally)
+    local source = H.temporary_file(HOST, finally)
+    local command = "${CC:-cc} -x c %s $(pkg-config --cflags --libs lua5.4) -o %s.bin && %s.bin %s"
+    return { H.shell(command:format(source, source, source, H.quote(code))) }
+  end
+
+  it("free each other's tensors, through handles that have grown old", function()
+    local code = [[
+      collectgarbage "generational"
+      local neap, ring = require "neap", {}
+      other "neap = require 'neap'"
+      for i = 1, 1000 do
+        other "neap.unpublish 't' neap.publish('t', neap.zeros { 2 ^ 16 }):free()"
+        ring[i % 50] = neap.lookup "t"
+      end
+      other "assert(neap.memory().peak < 40e6, neap.memory().peak)"]]
+    assert.same({ "", 0 }, run(code, finally))
+  end)
+
+  it("may call neap from finalizers as they close, before and after its own", function()
+    local code = [[
+      local function use() print((pcall(function() return neap.ones { 100 } + kept end))) end
+      last = setmetatable({}, { __gc = use })
+      neap = require "neap"
+      kept = neap.ones { 100 }
+      first = setmetatable({}, { __gc = use })]]
+    assert.same({ "true\nfalse\n", 0 }, run(code, finally))
+  end)
+end)
