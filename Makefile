@@ -14,7 +14,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 
 BUILD_PACKAGES := gcc libc6-dev binutils pkg-config libluajit-5.1-dev libsleef-dev zlib1g-dev \
-    libjansson-dev libcsv-dev libdlpack-dev
+    libjansson-dev libcsv-dev libdlpack-dev libedit-dev
 RUN_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
 TEST_PACKAGES := $(BUILD_PACKAGES) g++ luajit lua-busted lua5.4 liblua5.4-dev luarocks
 # The specs of these hosts run only where they are installed.
@@ -193,7 +193,6 @@ $(BUILD)/bin/bench-unordered-map.so: scripts/bench/unordered_map.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -O3 -march=native -Wall -Wextra $(WERROR) -fPIC -shared $< -o $@
 
-include spec/emulator/emulator.mk tools/bundle.mk tools/install.mk
--include bindings/program/program.mk
+include spec/emulator/emulator.mk tools/bundle.mk tools/install.mk bindings/program/program.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,8 +1,7 @@
 -- The examples that read a model, a text or images, on tiny ones that are made here.
 local H = require "spec.support.helpers"
 local neap = require "neap"
-
-local Model, Tokenizer = dofile "scripts/examples/gpt2/model.lua", dofile "scripts/examples/gpt2/tokenizer.lua"
+local unpack = H.unpack
 
 local folder
 
@@ -14,7 +13,7 @@ local function write(name, content)
 end
 
 local function run(script, ...)
-  local command = ("%s/bin/neap scripts/examples/%s.lua"):format(H.BUILD, script)
+  local command = ("%s scripts/examples/%s.lua"):format(H.HOST, script)
   for _, argument in ipairs { ... } do
     command = command .. " " .. H.quote(tostring(argument))
   end
@@ -97,9 +96,14 @@ end
 before_each(function() folder = H.shell("mktemp -d"):match "[^\n]+" end)
 after_each(function() H.shell("rm -r " .. H.quote(folder)) end)
 
-describe("the GPT-2 example #cpu", function()
+describe("the GPT-2 example #cpu #ffi", function()
   local vocabulary, token_count = vocabulary_json()
-  local tokenizer, weights = Tokenizer.new(neap.io.decode_json(vocabulary), MERGES), nil
+  local Model, tokenizer, weights
+
+  lazy_setup(function()
+    Model = dofile "scripts/examples/gpt2/model.lua"
+    tokenizer = dofile("scripts/examples/gpt2/tokenizer.lua").new(neap.io.decode_json(vocabulary), MERGES)
+  end)
 
   before_each(function()
     H.seed(1)

@@ -5,7 +5,7 @@ local function shown(t, options)
   options = options or {}
   options.color = options.color or "none"
   local text
-  local globals = getfenv and getfenv(0) or _G
+  local globals = package.loaded._G -- not busted's stand-in
   local print = globals.print
   globals.print = function(printed) text = printed end
   local ok, message = pcall(neap.show, t, options)

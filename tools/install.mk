@@ -8,7 +8,7 @@ DATADIR ?= $(PREFIX)/share
 
 PUBLIC_HEADERS := $(wildcard runtime/include/*.h)
 # They come from the executable, so a build without it has none.
-ANNOTATIONS = $(if $(PROGRAM),$(BUILD)/op_types.lua)
+ANNOTATIONS = $(if $(PROGRAM),$(BUILD)/types.made)
 
 # The loader does not search most prefixes, or not before ldconfig has run.
 RPATH ?= $(if $(filter /usr,$(PREFIX)),,-Wl,-rpath,$${libdir})
@@ -45,8 +45,9 @@ endef
 
 .PHONY: installable install install-all-but-modules uninstall rock install-rock
 
-$(BUILD)/op_types.lua: $(BUILD)/bin/neap tools/op_types.lua
-	$^ > $@
+$(BUILD)/types.made: $(BUILD)/bin/neap tools/annotations.lua
+	$(MAKE) annotations
+	touch $@
 
 installable: all $(ANNOTATIONS)
 
@@ -57,8 +58,7 @@ install-all-but-modules: installable
 	$(foreach lua,$(LUAS),$(call install_library,neap-$(lua),$(lua)))
 	$(call install_tree,scripts/examples,examples)
 	$(if $(PROGRAM),install -D -m 755 $(PROGRAM) "$(DESTDIR)$(BINDIR)/neap")
-	$(if $(ANNOTATIONS),$(call install_tree,scripts/types,types))
-	$(if $(ANNOTATIONS),install -m 644 $(ANNOTATIONS) "$(DESTDIR)$(DATADIR)/neap/types/ops.lua")
+	$(if $(ANNOTATIONS),$(call install_tree,$(BUILD)/types,types))
 
 install: install-all-but-modules
 	$(foreach lua,$(LUAS),$(call install_module,$(lua)))

@@ -1,11 +1,5 @@
 # What only the executable has: the prompt and its help. libedit is opened at run time, so nothing links it.
 
-BUILD_PACKAGES += libedit-dev
-RUN_PACKAGES += libedit-dev
-TEST_PACKAGES += libedit-dev
-LINT_PACKAGES += libedit-dev
-BENCH_PACKAGES += libedit-dev
-
 PROGRAM_LIBRARY := $(sort $(wildcard scripts/repl/*.lua scripts/reference/*.lua))
 
 $(BUILD)/obj/program_library.o: $(PROGRAM_LIBRARY) tools/embed.sh

@@ -29,7 +29,7 @@ local function run(entry)
     local expression, value = line:match "^(.*) %-%-> (.*)$"
     code[#code + 1] = expression and ("check(%s, %s)"):format(value, expression) or line
   end
-  local ok, message = pcall(function() assert(loadstring(table.concat(code, " "), "=example"))(neap, check) end)
+  local ok, message = pcall(function() assert(load(table.concat(code, " "), "=example"))(neap, check) end)
   failures[#failures + 1] = not ok and entry.path .. ": " .. message or nil
 end
 
