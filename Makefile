@@ -103,7 +103,7 @@ run:
 
 test:
 	@tools/need.sh $(TEST_PACKAGES)
-	@$(MAKE) -s installable emulator $(BUILD)/bin/c-tests $(BUILD)/bin/emulator-tests
+	@$(MAKE) -s all emulator $(BUILD)/bin/c-tests $(BUILD)/bin/emulator-tests
 	@CC="$(CC)" SANITIZE="$(SANITIZE)" tools/test.sh $(BUILD)
 
 lint:

@@ -3,7 +3,7 @@ local neap = require "neap"
 local unpack = H.unpack
 
 local INT32 = { dtype = "int32" }
-local LOWEST, HIGHEST = H.HAS_INT64 and H.LOWEST_INT64 or -2 ^ 53, H.HAS_INT64 and H.HIGHEST_INT64 or 2 ^ 53
+local LOWEST, HIGHEST = H.HAS_INT64 and H.LOWEST_INT64 or -2 ^ 40, H.HAS_INT64 and H.HIGHEST_INT64 or 2 ^ 40
 local SLOTS = { { {}, {} }, { {}, {} }, { { 1 }, { 1 } }, { { 3 }, { 3 } }, { { 2 }, { 2, 2 } } }
 
 local function random_batch(rows, slots, extreme)

@@ -80,5 +80,7 @@ rock:
 
 # LuaRocks moves all of a rock's lib/ among the Lua modules: so the module is a copy, and the rest goes under c/.
 install-rock:
-	@$(MAKE) -s install-all-but-modules $(ROCK_SETTINGS) PREFIX="$(ROCK)/c" BINDIR="$(ROCK)/bin" DATADIR="$(ROCK)/share"
+	@$(MAKE) -s install-all-but-modules $(ROCK_SETTINGS) \
+	    DESTDIR= PREFIX="$(ROCK)/c" BINDIR="$(ROCK)/bin" DATADIR="$(ROCK)/share" \
+	    LIBDIR="$(ROCK)/c/lib" INCLUDEDIR="$(ROCK)/c/include"
 	@install -D -m 755 $(MODULE_$(ROCK_LUA)) "$(ROCK)/lib/neap.so"

@@ -2,7 +2,9 @@
 local compat = require "neap.compat"
 
 -- Another Lua may have a module of that name, but its cdata is not LuaJIT's.
-local has_ffi, ffi = pcall(compat.is_luajit and _G.require or error, "ffi")
+local has_ffi, ffi = pcall(function()
+  return assert(compat.is_luajit) and _G.require "ffi"
+end)
 local jit = rawget(_G, "jit")
 
 ---@type { ffi: any, is_fast: boolean }
