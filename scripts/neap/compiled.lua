@@ -1,10 +1,12 @@
 -- The FFI, and whether code that uses it would be compiled. Interpreted, it is slower than calling C.
 local compat = require "neap.compat"
 
+---@type boolean, any
+local has_ffi, ffi = false, nil
 -- Another Lua may have a module of that name, but its cdata is not LuaJIT's.
-local has_ffi, ffi = pcall(function()
-  return assert(compat.is_luajit) and _G.require "ffi"
-end)
+if compat.is_luajit then
+  has_ffi, ffi = pcall(_G.require, "ffi")
+end
 local jit = rawget(_G, "jit")
 
 ---@type { ffi: any, is_fast: boolean }
