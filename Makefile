@@ -16,7 +16,7 @@ endif
 BUILD_PACKAGES := gcc libc6-dev binutils pkg-config libluajit-5.1-dev libsleef-dev zlib1g-dev \
     libjansson-dev libcsv-dev libdlpack-dev libedit-dev
 RUN_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
-TEST_PACKAGES := $(BUILD_PACKAGES) g++ luajit lua-busted lua5.4 liblua5.4-dev luarocks
+TEST_PACKAGES := $(BUILD_PACKAGES) g++ luajit lua-busted lua5.4 liblua5.4-dev luarocks libpcre2-8-0
 # The specs of these hosts run only where they are installed.
 HOST_PACKAGES := love xvfb xauth neovim
 LINT_PACKAGES := $(BUILD_PACKAGES) g++ liblua5.4-dev clang-format clang-tidy lua-check shellcheck flake8 mypy

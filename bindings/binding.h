@@ -30,6 +30,11 @@ typedef struct scope {
     int64_t first_allowance, live_before;
 } scope;
 
+typedef struct frame_pacing {
+    bool is_wanted; /* going by the last scope */
+    double seconds_per_byte, added_in_cycle;
+} frame_pacing;
+
 /* One for each Lua state. It is the first upvalue of every function. */
 typedef struct state {
     void *nothing;
@@ -41,7 +46,8 @@ typedef struct state {
     int watching_calls; /* calls of grad, compile or freeze, which must see every read and write */
     int spare_contents; /* a function, in the registry */
     lua_State *walking; /* the coroutine whose backward pass is running */
-    unsigned withheld;  /* of neap_lua_power */
+    frame_pacing pacing;
+    unsigned withheld; /* of neap_lua_power */
     scope *scope;
     const neap_op *select, *copy; /* behind t[i] */
     double debt, debt_per_byte;   /* owed to the collector, in bytes of Lua heap */
@@ -151,6 +157,16 @@ static inline neap_tensor *handle_tensor(lua_State *L, const handle *h, const ch
 static inline neap_tensor *check_tensor(lua_State *L, int index, const char *name) {
     return handle_tensor(L, check_handle(L, index, name), name);
 }
+
+/* frames.c: around a scope. The end may run finalizers. */
+
+typedef struct frame {
+    double heap; /* Lua's, in bytes; 0 inside another scope */
+    bool puts_off;
+} frame;
+
+frame frame_begin(lua_State *L, const state *S);
+void frame_end(lua_State *L, state *S, frame ended);
 
 /* host.c */
 

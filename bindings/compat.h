@@ -53,6 +53,9 @@ static inline void collect_old_generation(lua_State *L) {
         lua_gc(L, LUA_GCGEN, 0, 0);
 }
 
+/* Lua 5.4 has no way to do that. */
+#define put_off_collector(L) false
+
 /* Pushes package.preload. */
 static inline void push_preload_table(lua_State *L) {
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
@@ -68,6 +71,11 @@ enum { LUA_HAS_INTEGERS = false, LUA_FINALIZER_SURCHARGE = 0 };
 #define lua_isinteger(L, index) false
 #define make_room_after_results(L) (void)(L)
 #define collect_old_generation(L) (void)(L)
+
+/* Until the next explicit step, or until the heap has grown as it may in a pause. False if it is stopped. */
+static inline bool put_off_collector(lua_State *L) {
+    return is_collector_running(L) && lua_gc(L, LUA_GCRESTART, -1) == 0;
+}
 
 static inline void push_preload_table(lua_State *L) {
     luaL_findtable(L, LUA_REGISTRYINDEX, "_PRELOAD", 1);

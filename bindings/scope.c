@@ -97,8 +97,10 @@ static int run_scope(lua_State *L) {
         raise_error(L, "scope: 'fn' must be a function, got %s", describe_value(L, 1));
     check_nesting(L, S, "scope");
     scope own = {.allowance = LEAST_BUDGET};
+    const frame begun = frame_begin(L, S);
     const bool ok = call_in_scope(L, S, &own, 1);
     charge_survivors(S, &own);
+    frame_end(L, S, begun);
     if (!ok)
         raise_again(L, "scope");
     return lua_gettop(L);

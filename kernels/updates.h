@@ -8,13 +8,12 @@
 
 #include "kernels/attrs.h"
 
+// clang-format off
 /* X(ID, name, the state tensors that a parameter has) */
 #define UPDATE_RULES(X) \
-    X(SGD, sgd, 0) \
-    X(MOMENTUM, momentum, 1) \
-    X(ADAM, adam, 2) \
-    X(RMS, rms, 1) X(RMS_MOMENTUM, rms_momentum, 2) X(RMS_CENTERED, rms_centered, 2) \
-        X(RMS_BOTH, rms_both, 3)
+    X(SGD, sgd, 0) X(MOMENTUM, momentum, 1) X(ADAM, adam, 2) \
+    X(RMS, rms, 1) X(RMS_MOMENTUM, rms_momentum, 2) X(RMS_CENTERED, rms_centered, 2) X(RMS_BOTH, rms_both, 3)
+// clang-format on
 
 #define RULE_ID(ID, name, states) UPDATE_##ID,
 typedef enum update_rule { UPDATE_RULES(RULE_ID) UPDATE_RULE_COUNT } update_rule;

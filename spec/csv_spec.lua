@@ -187,7 +187,7 @@ describe("read_csv", function()
   end)
 end)
 
-describe("the formats #cpu", function()
+describe("the formats and generated kernels", function()
   it("ignore the host's locale", function()
     local folder = H.shell("mktemp -d"):match "%S+"
     finally(function() os.execute("rm -rf " .. folder) end)
@@ -199,7 +199,12 @@ describe("the formats #cpu", function()
     local code = [[
       assert(os.setlocale("comma", "numeric"))
       local matrix = neap.io.decode_csv("1.5,1.5e-30", { dtype = "float64" })
-      assert(matrix:get(1, 1) == 1.5 and matrix:get(1, 2) == 1.5e-30 and neap.io.decode_json "2.5" == 2.5)]]
+      assert(matrix:get(1, 1) == 1.5 and matrix:get(1, 2) == 1.5e-30 and neap.io.decode_json "2.5" == 2.5)
+      local x = neap.ones({ 4 }, { device = os.getenv "NEAP_TEST_DEVICE" })
+      assert(neap.compile(function() return (x * 0.5 + 0.25):relu() end)():sum():item() == 3)
+      local parts = { rate = 0 }
+      neap.io.decode_checkpoint(neap.io.encode_checkpoint { rate = 0.125 }, parts)
+      assert(parts.rate == 0.125)]]
     assert.same({ "", 0 }, { H.shell(("LOCPATH=%s %s"):format(folder, H.command(code))) })
   end)
 end)

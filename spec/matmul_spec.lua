@@ -25,6 +25,13 @@ local function matrix(rows, cols, dtype)
 end
 
 describe("matmul and linear", function()
+  it("are exact where a deep sum goes in parts", function()
+    for _, depth in ipairs { 769, 3075 } do
+      local a, b = neap.randint(-2, 2, { depth, 5 }):cast("float32"):transpose(1, 2), matrix(depth, 18, "float32")
+      H.close(product(a, b), a:matmul(b), 0)
+    end
+  end)
+
   it("are exact around the edges of tiles and blocks, in any dtype and layout", function()
     H.seed(9)
     local sizes = { 1, 1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13, 16, 17, 25, 31, 32, 33, 49 }

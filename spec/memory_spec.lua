@@ -185,3 +185,28 @@ describe("scope", function()
     end)
   end)
 end)
+
+describe("scopes beside a large Lua heap #cpu #program #unsanitized", function()
+  it("keep it from doubling, and leave the collector as they found it", function()
+    local output, code = H.run [[
+      local ballast, x = {}, neap.ones { 4 }
+      for i = 1, 40 do ballast[i] = ("x"):rep(2 ^ 20) .. i end
+      local function frame() for _ = 1, 1000 do local _ = x + x end end
+      local function peak_over(rounds, work)
+        local peak = 0
+        for _ = 1, rounds do
+          work()
+          peak = math.max(peak, collectgarbage "count" / 1024)
+        end
+        return peak
+      end
+      collectgarbage()
+      assert(peak_over(600, function() neap.scope(frame) end) < 70, "the handles piled up")
+      assert(peak_over(3000, function() neap.scope(os.time) local _ = ("y"):rep(1e5) .. os.clock() end) < 200, "the collector was left off")
+      collectgarbage "stop"
+      peak_over(3, function() neap.scope(frame) end)
+      assert(not collectgarbage "isrunning" and #ballast == 40)
+    ]]
+    assert.equal(0, code, output)
+  end)
+end)

@@ -24,7 +24,7 @@ local checkpoint = {}
 local function part_at(holder, key, name)
   local value = holder[key]
   local kind = type(value)
-  if kind == "table" and value.state and value.load_state then
+  if kind == "table" and type(value.state) == "function" and type(value.load_state) == "function" then
     return {
       prefix = name .. ".",
       get = function()

@@ -175,6 +175,7 @@ end
 local function adam(name, params, options, decoupled)
   local defaults = { lr = 1e-3, betas = { 0.9, 0.999 }, eps = 1e-8, weight_decay = decoupled and 1e-2 or 0 }
   local o = check.options(options, defaults, name)
+  if #o.betas > 2 then check.fail("%s: 'betas' must be two numbers, got %d", name, #o.betas) end
   for i = 1, 2 do
     local beta = o.betas[i]
     check.that(type(beta) == "number" and beta >= 0 and beta < 1, name, "beta " .. i, "in [0, 1)", beta)
