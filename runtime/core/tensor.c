@@ -202,6 +202,19 @@ neap_status tensor_charge_header(neap_context *context, neap_tensor *tensor) {
     return NEAP_OK;
 }
 
+/* Whether each stride clears all that the smaller ones reach. Only a host's strides can fail to. */
+static bool strides_nest(const neap_layout *layout) {
+    for (int d = 0; d < layout->rank; d++) {
+        int64_t reach = 0;
+        for (int other = 0; other < layout->rank; other++)
+            if (other != d && layout->strides[other] <= layout->strides[d])
+                reach += (layout->shape[other] - 1) * layout->strides[other];
+        if (layout->shape[d] > 1 && layout->strides[d] <= reach)
+            return false;
+    }
+    return true;
+}
+
 neap_status neap_check_writable(const neap_tensor *tensor) {
     const neap_layout *layout = &tensor->layout;
     for (int d = 0; d < layout->rank && !layout->contiguous; d++)
@@ -210,6 +223,11 @@ neap_status neap_check_writable(const neap_tensor *tensor) {
                 "cannot write to a view that was expanded to shape %s: its positions along dimension "
                 "%d are all one element (clone it first)",
                 shape_text(layout).text, d + 1);
+    if (!layout->contiguous && neap_is_lent(tensor) && !strides_nest(layout))
+        return invalid(
+            "cannot write to lent memory of shape %s: its strides interleave, so several positions "
+            "may be one element (clone it first)",
+            shape_text(layout).text);
     return NEAP_OK;
 }
 

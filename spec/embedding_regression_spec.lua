@@ -1,0 +1,19 @@
+local H = require "spec.support.helpers"
+local neap = require "neap"
+local pointer = require "neap.pointer"
+
+describe("lent memory whose strides interleave", function()
+  it("is read, but written only through a view whose strides do not", function()
+    local owner = neap.range(1, 4)
+    local windows = pointer.wrap(
+      pointer.address(owner),
+      { 3, 2 },
+      { strides = { 1, 1 }, device = owner:device(), owner = owner }
+    )
+    H.close({ 3, 5, 7 }, windows:sum(2))
+    H.raises(function() windows:add_(1) end, "strides interleave")
+    H.raises(function() neap.freeze(neap.neg, windows):run({ windows:clone() }, { windows }) end, "strides interleave")
+    windows[2]:add_(10)
+    H.close({ 1, 12, 13, 4 }, owner)
+  end)
+end)
