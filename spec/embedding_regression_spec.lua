@@ -17,3 +17,13 @@ describe("lent memory whose strides interleave", function()
     H.close({ 1, 12, 13, 4 }, owner)
   end)
 end)
+
+describe("the prompt #cpu", function()
+  local function session(text) return (H.shell(("printf %%s %s | %s/bin/neap -i"):format(H.quote(text), H.BUILD))) end
+
+  it("prints the neighbours of a value whose __tostring fails", function()
+    local make = "function odd(fn) return setmetatable({}, { __tostring = fn }) end\n"
+    assert.equal("{ <broken>, 2 }\n", session(make .. "{ odd(function() error('broken', 0) end), 2 }"))
+    assert.equal("<__tostring gave no string>\t2\n", session(make .. "odd(function() end), 2"))
+  end)
+end)

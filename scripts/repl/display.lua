@@ -23,12 +23,21 @@ local function quoted(text)
   end) .. '"'
 end
 
+--- One value that cannot be printed must not hide the others.
+---@param value any
+---@return string
+local function text_of(value)
+  local ok, text = pcall(tostring, value)
+  if ok and type(text) == "string" then return text end
+  return ("<%s>"):format(not ok and type(text) == "string" and text or "__tostring gave no string")
+end
+
 --- One short line for what is not a plain table.
 ---@param value any
 ---@return string
 local function summary(value)
   if type(value) == "string" then return quoted(screen.shorten(value, 60)) end
-  return type(value) == "function" and "function" or screen.shorten(tostring(value):match "[^\n]*", 100)
+  return type(value) == "function" and "function" or screen.shorten(text_of(value):match "[^\n]*", 100)
 end
 
 ---@param t table
@@ -126,7 +135,7 @@ function display.values(values)
   for i = 1, values.n do
     local value = values[i]
     texts[i] = is_plain_table(value) and table.concat(lines_of(value, "", math.floor(rows / values.n), {}, 0), "\n")
-      or tostring(value)
+      or text_of(value)
     if texts[i]:find "\n" then separator = "\n" end
   end
   return screen.clip(table.concat(texts, separator))
