@@ -26,4 +26,11 @@ describe("the prompt #cpu", function()
     assert.equal("{ <broken>, 2 }\n", session(make .. "{ odd(function() error('broken', 0) end), 2 }"))
     assert.equal("<__tostring gave no string>\t2\n", session(make .. "odd(function() end), 2"))
   end)
+
+  it(
+    "names an error whose __tostring gives no string",
+    function()
+      assert.equal("(the error is a table)\n", session "error(setmetatable({}, { __tostring = function() end }))")
+    end
+  )
 end)

@@ -27,7 +27,7 @@ typedef struct command {
 } command;
 
 int add_traceback(lua_State *L) {
-    if (!lua_isstring(L, 1) && !luaL_callmeta(L, 1, "__tostring"))
+    if (!lua_isstring(L, 1) && !(luaL_callmeta(L, 1, "__tostring") && lua_isstring(L, -1)))
         lua_pushfstring(L, "(the error is %s)", describe_value(L, 1));
     luaL_traceback(L, L, lua_tostring(L, -1), 1);
     return 1;
