@@ -1,4 +1,6 @@
 /* Frozen plans and their jobs, on flat arrays of tensors. scripts/neap/graphs.lua adds nested tables. */
+#include <string.h>
+
 #include "bindings/object.h"
 
 enum { STACK_TENSORS = 64 };
@@ -104,15 +106,18 @@ static int plan_run(lua_State *L) {
     const int inputs = check_tensor_array(L, 2, "run", "inputs"),
               outputs = check_tensor_array(L, 3, "run", "outputs");
     neap_tensor *own[STACK_TENSORS];
-    const bool fits =
-        inputs + outputs > STACK_TENSORS && lua_rawlen(L, 4) >= (inputs + outputs) * sizeof(void *);
+    const bool fits = inputs + outputs > STACK_TENSORS && luaL_testudata(L, 4, "neap room") &&
+                      lua_rawlen(L, 4) >= (inputs + outputs) * sizeof(void *);
     neap_tensor **tensors = fits ? lua_touserdata(L, 4) : room_for(L, inputs + outputs, own);
     RUN(L, "run", run_with(L, S, tensors, inputs, outputs))
     return 0;
 }
 
 static int new_room(lua_State *L) {
-    *(void **)lua_newuserdata(L, (1 + luaL_checkinteger(L, 1)) * sizeof(void *)) = NULL;
+    const size_t bytes = (1 + luaL_checkinteger(L, 1)) * sizeof(void *);
+    memset(lua_newuserdata(L, bytes), 0, bytes); /* a dead tensor's tag may lie here */
+    luaL_newmetatable(L, "neap room");
+    lua_setmetatable(L, -2);
     return 1;
 }
 

@@ -83,10 +83,13 @@ static int wrap(lua_State *L) {
                             .device = check_device(L, DEVICE, "wrap")};
     if (loan.strides && check_shape(L, S, STRIDES, "wrap", "strides", strides) != loan.rank)
         raise_error(L, "wrap: 'strides' must have one for each of the %d dimensions", loan.rank);
-    const int owner = lua_isnil(L, NAMED_OWNER) ? OWNER : NAMED_OWNER;
-    anchor *held = lua_isnil(L, owner) ? NULL : push_anchor(L);
+    anchor *held = lua_isnil(L, OWNER) && lua_isnil(L, NAMED_OWNER) ? NULL : push_anchor(L);
     if (held) {
-        lua_pushvalue(L, owner);
+        lua_createtable(L, 2, 0);
+        for (int i = 1; i <= 2; i++) {
+            lua_pushvalue(L, i == 1 ? OWNER : NAMED_OWNER);
+            lua_rawseti(L, -2, i);
+        }
         held->owner = luaL_ref(L, LUA_REGISTRYINDEX);
     }
     handle *h = handle_push(L, S);

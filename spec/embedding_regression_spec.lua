@@ -34,3 +34,22 @@ describe("the prompt #cpu", function()
     end
   )
 end)
+
+describe("a plan #cpu", function()
+  it("does not take another value for its room", function()
+    local many = neap.ones({ 70, 1 }):split(1)
+    local plan, out = neap.freeze(function(all) return all[70] + 1 end, many), neap.zeros { 1, 1 }
+    plan.room = ("x"):rep(1000)
+    plan:run(many, { out })
+    H.close({ 2 }, out)
+  end)
+end)
+
+describe("a revoked tensor #cpu", function()
+  it("prints as such", function()
+    local owner = neap.ones { 2 }
+    local lent = pointer.wrap(pointer.address(owner), { 2 }, { owner = owner })
+    pointer.revoke(lent)
+    assert.equal("tensor float32 {2} (revoked)", tostring(lent))
+  end)
+end)

@@ -107,6 +107,8 @@ return function(t)
   local title = ("tensor %s %s"):format(t:dtype(), check.shape_text(t))
   if t:device() ~= "cpu" then title = title .. " on " .. t:device() end
   if t:numel() == 0 then return title end
+  local readable, problem = pcall(core.peek, t, 0)
+  if not readable and tostring(problem):find "has been revoked" then return title .. " (revoked)" end
 
   local lines, cols = plan_lines(shape, t:numel()), shape[#shape] or 1
   local texts, width = read_cells(t, lines, shown(cols, MOST_COLUMNS))

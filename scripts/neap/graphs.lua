@@ -5,6 +5,14 @@ local pattern = require "neap.pattern"
 
 local call_graph, plan_run = core.call_graph, core.plan_run
 
+---@param name string
+---@return fun(self: table): string
+local function called(name)
+  return function(self)
+    return ("%s: %p"):format(name, self)
+  end
+end
+
 ---@class neap.Explained
 ---@field package own userdata
 local Explained = {}
@@ -29,7 +37,7 @@ end
 ---@field package fn function
 ---@overload fun(...: any): ...: any
 local Compiled = { explain = Explained.explain, dot = Explained.dot }
-local compiled_meta = { __index = Compiled }
+local compiled_meta = { __index = Compiled, __tostring = called "compiled function" }
 
 function compiled_meta.__call(self, ...)
   return call_graph(self.own, self.fn, ...)
@@ -45,7 +53,7 @@ end
 ---@field package own userdata
 ---@field package results neap.Pattern
 local Job = {}
-Job.__index = Job
+Job.__index, Job.__tostring = Job, called "job"
 
 --- Works for about that long, and returns whether the run is done.
 ---@param seconds number
@@ -73,7 +81,7 @@ end
 ---@field package room userdata
 ---@overload fun(...: any): ...: any
 local Plan = { explain = Explained.explain, dot = Explained.dot }
-local plan_meta = { __index = Plan }
+local plan_meta = { __index = Plan, __tostring = called "frozen plan" }
 
 function plan_meta.__call(self, ...)
   return pattern.fill(self.results, core.plan_call(self.own, pattern.match(self.arguments, "plan", ...)))

@@ -6,7 +6,7 @@ local pointer = { revoke = core.revoke, address = core.address }
 
 ---@alias neap.WrapOptions { dtype: neap.Dtype?, device: neap.Device?, strides: integer[]?, owner: any }
 
---- A tensor over the memory at `address`. Cdata, or else `owner`, is kept alive for as long as that is used.
+--- A tensor over the memory at `address`. Cdata and `owner` are kept alive for as long as that is used.
 ---@param address ffi.cdata*|lightuserdata|integer
 ---@param shape integer[]
 ---@param options neap.WrapOptions?

@@ -161,7 +161,7 @@ table pointer
   `require "neap.pointer"`: raw memory, which nothing checks.
 pointer.wrap(address: ffi.cdata*|lightuserdata|integer, shape: integer[], options?: { dtype?: Dtype, \
     device?: Device, strides?: integer[], owner?: any }): Tensor
-  A tensor over that memory, with no copy. Cdata, or else `owner`, is kept alive for as long as it is used.
+  A tensor over that memory, with no copy. Cdata and `owner` are kept alive for as long as it is used.
   > require("neap.pointer").wrap(require("ffi").new("float[2]", 5), { 2 }) --> { 5, 5 }
 pointer.revoke(t: Tensor)
   Takes wrapped memory back. From then on, using the tensor or a view of it raises.
