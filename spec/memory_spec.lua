@@ -202,7 +202,8 @@ describe("scopes beside a large Lua heap #cpu #program #unsanitized", function()
       end
       collectgarbage()
       assert(peak_over(600, function() neap.scope(frame) end) < 70, "the handles piled up")
-      assert(peak_over(3000, function() neap.scope(os.time) local _ = ("y"):rep(1e5) .. os.clock() end) < 200, "the collector was left off")
+      local function idle_frame() return neap.scope(os.time), ("y"):rep(1e5) .. os.clock() end
+      assert(peak_over(3000, idle_frame) < 200, "the collector was left off")
       collectgarbage "stop"
       peak_over(3, function() neap.scope(frame) end)
       assert(not collectgarbage "isrunning" and #ballast == 40)

@@ -26,8 +26,10 @@ local Terminal = {}
 Terminal.__index = Terminal
 
 -- `environment` is assignments for the shell. There is no history file unless they name a folder.
+-- A shell makes a job in the background ignore Ctrl-C, which the program must not inherit.
 function Terminal.open(arguments, environment)
-  local command = ("exec env -u NO_COLOR -u COLORTERM -u XDG_STATE_HOME HOME= TERM=xterm %s %s/bin/neap %s"):format(
+  local command = ("exec env --default-signal=INT %s HOME= TERM=xterm %s %s/bin/neap %s"):format(
+    "-u NO_COLOR -u COLORTERM -u XDG_STATE_HOME",
     environment or "",
     H.BUILD,
     arguments or ""

@@ -18,25 +18,26 @@ void *pcre2_match_data_create_8(uint32_t pairs, void *context);
 int pcre2_match_8(void *code, const char *text, size_t length, size_t start, uint32_t options, void *match,
                   void *context);
 size_t *pcre2_get_ovector_pointer_8(void *match);
+void pcre2_match_data_free_8(void *match);
+void pcre2_code_free_8(void *code);
 ]]
 local has_pcre, pcre = pcall(ffi.load, "libpcre2-8.so.0")
 if not has_pcre then error("the tokenizer needs the library PCRE2 (on Debian, libpcre2-8-0)", 0) end
-local word_pattern = pcre.pcre2_compile_8(WORD, #WORD, 0, ffi.new "int[1]", ffi.new "size_t[1]", nil)
-local match = pcre.pcre2_match_data_create_8(1, nil)
 
 ---@param text string
----@return fun(): string?
+---@return string[]
 local function words(text)
-  local done = 0
-  return function()
-    if done == #text then return nil end
-    if pcre.pcre2_match_8(word_pattern, text, #text, done, done > 0 and ALREADY_CHECKED or 0, match, nil) < 0 then
-      error("the text is not UTF-8", 0)
-    end
+  local pattern = pcre.pcre2_compile_8(WORD, #WORD, 0, ffi.new "int[1]", ffi.new "size_t[1]", nil)
+  local match, found, done = pcre.pcre2_match_data_create_8(1, nil), {}, 0
+  while pcre.pcre2_match_8(pattern, text, #text, done, done > 0 and ALREADY_CHECKED or 0, match, nil) >= 0 do
     local first = done + 1
     done = tonumber(pcre.pcre2_get_ovector_pointer_8(match)[1]) --[[@as integer]]
-    return text:sub(first, done)
+    found[#found + 1] = text:sub(first, done)
   end
+  pcre.pcre2_match_data_free_8(match)
+  pcre.pcre2_code_free_8(pattern)
+  if done < #text then error("the text is not UTF-8", 0) end
+  return found
 end
 
 -- The files spell a visible byte as the character of that number, and the other bytes as U+0100 and onward.
@@ -109,7 +110,7 @@ end
 function Tokenizer:encode(text)
   local ids = {}
   for document in (text .. END_OF_TEXT):gmatch("(.-)" .. END_OF_TEXT) do
-    for word in words(document) do
+    for _, word in ipairs(words(document)) do
       for _, token in ipairs(self:merge(word)) do
         ids[#ids + 1] = self.id_of[token] or error(("vocab.json lacks the token %q"):format(token), 0)
       end
