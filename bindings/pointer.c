@@ -63,8 +63,8 @@ static void *check_address(lua_State *L, state *S) {
     if (!to_number(L, S, 1, &number))
         raise_error(L, "wrap: the pointer must be cdata, a light userdata or an address, got %s",
                     describe_value(L, 1));
-    return (void *)(uintptr_t)check_integer(L, S, 1, "wrap",
-                                            "the address"); // NOLINT(performance-no-int-to-ptr)
+    const uintptr_t address = check_integer(L, S, 1, "wrap", "the address");
+    return (void *)address; // NOLINT(performance-no-int-to-ptr)
 }
 
 /* wrap(address, shape, options, owner) */
@@ -93,7 +93,7 @@ static int wrap(lua_State *L) {
         held->owner = luaL_ref(L, LUA_REGISTRYINDEX);
     }
     handle *h = handle_push(L, S);
-    neap_tensor *tensor;
+    neap_tensor *tensor = NULL;
     RUN(L, "wrap", lend_anchored(S, loan, held, &tensor))
     handle_adopt(S, h, tensor);
     return 1;

@@ -119,7 +119,7 @@ neap_status cpu_attention_kernel(kernel_call *call) {
     job.first.terms = (is_backward ? call->inputs[TERMS] : call->outputs[1])->data;
     job.first = head_of(&job, 0);
     const attention_head *head = &job.first;
-    const int64_t heads = job.inputs[QUERY].numel / (head->q.rows * head->q.cols);
+    const int64_t heads = layout_span(&job.inputs[QUERY], 0, job.inputs[QUERY].rank - 2);
     const int64_t block_work =
         head->k.all.rows * QUERY_BLOCK * ((head->q.cols + head->v.all.cols) / MULTIPLY_ADDS_PER_WORK + 4);
     job.blocks = ceil_div(head->q.rows, QUERY_BLOCK);

@@ -33,7 +33,7 @@ static neap_tensor *dropout_compose(builder *b, const op_call *call) {
     if (!builder_check(b, require_float(x, "the input")) || p == 0)
         return unary(b, &clone_op, call->inputs[0]);
     neap_tensor *draws =
-        emit(b, &rand_op, NULL, 0, &(op_attrs){.make = {sizes_of(x), NEAP_FLOAT32, x->device}});
+        emit(b, &rand_op, NULL, 0, &(op_attrs){.make = {sizes_of(x), NEAP_FLOAT32, .device = x->device}});
     return dropped(b, call->inputs[0], draws, number(b, p));
 }
 

@@ -26,7 +26,7 @@ neap_status window_of(const op_call *call, const neap_layout *image, const int64
         return invalid("needs images of shape {n, channels, height, width} or {channels, height, width} that "
                        "are not empty, got %s",
                        shape_text(image).text);
-    int64_t size[2] = {0, 0}, padding[2] = {0, 0}, dilation[2] = {1, 1};
+    int64_t size[2] = {1, 1}, padding[2] = {0, 0}, dilation[2] = {1, 1};
     TRY(read_pair(taps ? (integer_list){true, 2, taps} : options->size, taps ? "weight" : "size", 1, size));
     int64_t stride[2] = {taps ? 1 : size[0], taps ? 1 : size[1]};
     TRY(read_pair(options->stride, "stride", 1, stride));

@@ -94,7 +94,7 @@ static void *run_task(void *own) {
 enum { HOST_THREADS = 3 };
 
 static void run_on_new_threads(void *runs, int count, void (*work)(void *, int), void *argument) {
-    pthread_t threads[HOST_THREADS];
+    pthread_t threads[HOST_THREADS] = {0};
     host_task tasks[HOST_THREADS];
     count_call(runs);
     for (int i = 0; i < count && CHECK(count <= HOST_THREADS); i++) {

@@ -68,7 +68,7 @@ INLINE void multiply_tile(const gathered_product *p, int64_t first, int rows, in
 
 INLINE void multiply_strip(const gathered_product *p, int vectors) {
     enum { FEWER = 4 };
-    const int rows = vectors == 4 ? 6 : MOST_ROWS;
+    const int rows = MOST_ROWS - 2 * (vectors == 4);
     int64_t first = 0;
     for (; p->rows.count - first > FEWER && (rows == 8 || p->rows.count - first != 2 * FEWER); first += rows)
         multiply_tile(p, first, rows, vectors);
