@@ -9,8 +9,9 @@ enum {
     DEPTH = 256,
     BLOCK_ROWS = 96,
     BLOCK_COLS = (VECTOR_BYTES == 64 ? 2048 : 1024) / ELEM_BYTES,
-    /* Columns further apart than this would crowd into a few sets of the L2 cache. */
-    FURTHEST_COLUMNS = 2048 / ELEM_BYTES,
+    /* Columns further apart than this crowd into a few sets of the caches. A small tile has less time to wait
+       for them. */
+    FURTHEST_COLUMNS = (VECTOR_BYTES == 64 ? 2048 : 256) / ELEM_BYTES,
     SKEW = CACHE_LINE / ELEM_BYTES, /* keeps the lines of a copy of a from doing so */
     COPY_SIZE = (BLOCK_ROWS + SKEW) * (DEPTH + SKEW)
 };
