@@ -109,6 +109,7 @@ return function(t)
   if t:numel() == 0 then return title end
   local readable, problem = pcall(core.peek, t, 0)
   if not readable and tostring(problem):find "has been revoked" then return title .. " (revoked)" end
+  if not readable then error(problem, 0) end
 
   local lines, cols = plan_lines(shape, t:numel()), shape[#shape] or 1
   local texts, width = read_cells(t, lines, shown(cols, MOST_COLUMNS))
