@@ -322,6 +322,8 @@ typedef struct neap_cuda_kernel neap_cuda_kernel;
 typedef struct neap_graph neap_graph;
 typedef struct neap_plan neap_plan;
 typedef struct neap_job neap_job;
+typedef struct neap_forest neap_forest;
+typedef struct neap_booster neap_booster;
 
 typedef enum neap_object_kind {
     NEAP_OBJECT_NONE,
@@ -334,6 +336,8 @@ typedef enum neap_object_kind {
     NEAP_OBJECT_GRAPH,
     NEAP_OBJECT_PLAN,
     NEAP_OBJECT_JOB,
+    NEAP_OBJECT_FOREST,
+    NEAP_OBJECT_BOOSTER,
     NEAP_OBJECT_KIND_COUNT
 } neap_object_kind;
 
@@ -350,6 +354,8 @@ typedef struct neap_object {
         neap_graph *graph;
         neap_plan *plan;
         neap_job *job;
+        neap_forest *forest;
+        neap_booster *booster;
     } as;
 } neap_object;
 
@@ -681,6 +687,21 @@ NEAP_API neap_status neap_read_csv(neap_context *context, const char *path, cons
                                    neap_csv **out);
 /* Reads an IDX file (the format of MNIST), plain or gzipped. */
 NEAP_API neap_status neap_read_idx(neap_context *context, const char *path, neap_tensor **out);
+
+/* Forests: trained sums of trees. docs/forests.md has the rules. */
+
+typedef enum neap_objective {
+    NEAP_REGRESSION,
+    NEAP_BINARY,
+    NEAP_MULTICLASS,
+    NEAP_OWN_LOSS /* the caller's. Predictions are the scores themselves */
+} neap_objective;
+
+/* Teams: processes that work together. docs/distributed.md has the rules. */
+
+typedef struct neap_team neap_team;
+
+/* Boosters, which grow a forest round by round. docs/boosting.md has the rules. */
 
 /* Living in a host. docs/embedding.md walks through this part. */
 
