@@ -75,7 +75,7 @@ PROGRAM_SOURCES := $(wildcard bindings/program/*.c)
 TEST_SOURCES := $(wildcard spec/c/*.c)
 LUA_LIBRARY := $(sort $(wildcard scripts/neap/*.lua scripts/neap/*/*.lua))
 DEVICE_SOURCES := runtime/include/neap.h $(sort $(wildcard kernels/nvrtc/*)) \
-    $(patsubst %,kernels/%.h,attrs dtype formulas fused keys linspace philox updates weight_tree window)
+    $(patsubst %,kernels/%.h,attrs bins dtype formulas fused keys linspace philox updates weight_tree window)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 RUNTIME := $(call objects,$(RUNTIME_SOURCES)) $(BUILD)/obj/device_sources.o \

@@ -34,14 +34,18 @@ static int new_accumulator(lua_State *L) {
 }
 
 /* Reads four tensors from `first` on. This never allocates, except to raise. */
-static const neap_stats *read_stats(lua_State *L, int first, const char *name, neap_stats *out) {
-    neap_tensor *columns[COLUMNS];
+static void read_columns(lua_State *L, int first, const char *name, const char *const *names,
+                         neap_tensor **columns) {
     for (int i = 0; i < COLUMNS; i++) {
         if (!handle_at(L, first + i))
-            raise_error(L, "%s: '%s' must be a tensor, got %s", name, fields[i],
-                        describe_value(L, first + i));
+            raise_error(L, "%s: '%s' must be a tensor, got %s", name, names[i], describe_value(L, first + i));
         columns[i] = check_tensor(L, first + i, name);
     }
+}
+
+static const neap_stats *read_stats(lua_State *L, int first, const char *name, neap_stats *out) {
+    neap_tensor *columns[COLUMNS];
+    read_columns(L, first, name, fields, columns);
     *out = (neap_stats){columns[0], columns[1], columns[2], columns[3]};
     return out;
 }
@@ -52,15 +56,39 @@ static neap_status add_one(lua_State *L, state *S, int64_t stamp, neap_addition 
     return neap_accumulate(S->context, stamp, addition, 1);
 }
 
+/* Returns the stamp. */
+static int64_t start_adding(lua_State *L, state *S, const char *name) {
+    check_accumulator(L, 1, name);
+    take_arguments(L, 2 + COLUMNS, name);
+    const int64_t stamp = check_integer(L, S, 2, name, "the stamp");
+    collector_settle(L, S);
+    return stamp;
+}
+
 static int add(lua_State *L) {
     state *S = state_of(L);
-    check_accumulator(L, 1, "add");
-    take_arguments(L, 2 + COLUMNS, "add");
-    const int64_t stamp = check_integer(L, S, 2, "add", "the stamp");
-    collector_settle(L, S);
+    const int64_t stamp = start_adding(L, S, "add");
     neap_addition addition;
     RUN_CHARGED(L, S, "add", add_one(L, S, stamp, &addition))
     lua_pushboolean(L, addition.accepted);
+    return 1;
+}
+
+static neap_status add_binned_batch(lua_State *L, state *S, int64_t stamp, bool *accepted) {
+    static const char *const names[] = {"partition_ids", "bins", "gradients", "hessians"};
+    neap_tensor *columns[COLUMNS];
+    read_columns(L, 3, "add_binned", names, columns);
+    return neap_accumulate_binned(S->context, check_accumulator(L, 1, "add_binned"), stamp,
+                                  &(neap_binned_stats){columns[0], columns[1], columns[2], columns[3]},
+                                  accepted);
+}
+
+static int add_binned(lua_State *L) {
+    state *S = state_of(L);
+    const int64_t stamp = start_adding(L, S, "add_binned");
+    bool accepted;
+    RUN_CHARGED(L, S, NULL, add_binned_batch(L, S, stamp, &accepted))
+    lua_pushboolean(L, accepted);
     return 1;
 }
 
@@ -219,6 +247,7 @@ const luaL_Reg accumulator_functions[] = {{"accumulator", new_accumulator},
                                           {"accumulator_length", length},
                                           {NULL, NULL}};
 const luaL_Reg accumulator_methods[] = {{"add", add},
+                                        {"add_binned", add_binned},
                                         {"flush", flush},
                                         {"serialize", serialize},
                                         {"deserialize", deserialize},

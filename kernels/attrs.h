@@ -97,6 +97,20 @@ typedef struct attention_attrs {
  * has 0 for both. */
 enum { SOFTMAX_PEAK, SOFTMAX_SHARE, SOFTMAX_TERMS };
 
+#define EVERY_ROW ((uint64_t)1 << 32)
+
+typedef struct terms_attrs {
+    double offsets[2];   /* that round the gradients and the hessians */
+    uint64_t kept_share; /* of EVERY_ROW */
+    uint64_t seed;
+    int64_t first_row; /* among the rows of all ranks */
+} terms_attrs;
+
+/* Rows at other nodes are passed over. Every bin is below the width. */
+typedef struct histogram_attrs {
+    int64_t first_node, nodes, width;
+} histogram_attrs;
+
 typedef union op_attrs {
     make_attrs make; /* first, because it is the largest and so `{0}` clears them all */
     along_attrs along;
@@ -118,6 +132,8 @@ typedef union op_attrs {
     norm_attrs norm;
     struct attention_options attention_options;
     attention_attrs attention;
+    terms_attrs terms;
+    histogram_attrs histogram;
     double amount;
     int choice;
     const fused_program *fused;

@@ -412,4 +412,42 @@ typedef struct step_strided_args {
     device_array tensors[STEP_LISTS]; /* a fifth has the strides of the third */
 } step_strided_args;
 
+/* Binned columns */
+
+typedef struct bin_args {
+    device_matrix x;
+    const float *edges;
+    uint8_t *by_row, *by_column;
+    int64_t rows, columns, row_stride;
+} bin_args;
+
+typedef struct terms_args {
+    const float *gradients, *hessians;
+    float *terms;
+    int32_t *nodes; /* or NULL */
+    int64_t rows;
+    terms_attrs attrs;
+} terms_args;
+
+typedef struct route_args {
+    const int32_t *nodes; /* or NULL */
+    const uint8_t *bins;
+    const void *rules;
+    const float *values, *scores; /* or NULL */
+    void *output;
+    int64_t rows;
+} route_args;
+
+/* Pairs of doubles, within the 48 KB that a block may declare. */
+enum { SHARED_HISTOGRAM_CELLS = 2816 };
+
+typedef struct histogram_args {
+    const int32_t *nodes; /* or NULL */
+    const uint8_t *bins;
+    const float *terms;
+    double *sums;
+    int64_t rows, row_stride, first_node, node_count, columns, width;
+    int64_t tile_rows, tile_columns; /* of a block */
+} histogram_args;
+
 #endif

@@ -476,6 +476,21 @@ NEAP_API neap_accumulator_counts neap_accumulator_counts_of(neap_accumulator *ac
 /* Adds each batch to its accumulator, in parallel. A failure changes none of them. */
 NEAP_API neap_status neap_accumulate(neap_context *context, int64_t stamp, neap_addition *additions,
                                      int count);
+enum {
+    NEAP_MAX_BINNED_ROWS = INT32_MAX,
+    NEAP_MAX_BINNED_COLUMNS = 1 << 24,
+    NEAP_MAX_BINNED_PARTITIONS = 1 << 16
+};
+
+/* Row i adds to the key (partition_ids[i], bins[i][c], c) for each column c, from 0. */
+typedef struct neap_binned_stats {
+    neap_tensor *partition_ids;        /* int32 {n} */
+    neap_tensor *bins;                 /* uint8 {n, columns} */
+    neap_tensor *gradients, *hessians; /* float32 {n} */
+} neap_binned_stats;
+
+NEAP_API neap_status neap_accumulate_binned(neap_context *context, neap_accumulator *accumulator,
+                                            int64_t stamp, const neap_binned_stats *batch, bool *accepted);
 /* Both give a summary, and the counts that go with it. Flushing also empties and restamps. */
 NEAP_API neap_status neap_accumulator_flush(neap_context *context, neap_accumulator *accumulator,
                                             int64_t stamp, int64_t next_stamp, neap_stats *summary,
@@ -701,7 +716,51 @@ typedef enum neap_objective {
 
 typedef struct neap_team neap_team;
 
-/* Boosters, which grow a forest round by round. docs/boosting.md has the rules. */
+/* Boosters, which grow a forest round by round. docs/boosting.md has the rules. A booster belongs to its
+ * context, and is released before it and before its team. */
+
+enum { NEAP_MAX_TREE_DEPTH = 64 };
+
+typedef struct neap_boost_options {
+    neap_objective objective;
+    int64_t classes; /* 0 is the highest label, or 1 for an own loss */
+    int64_t max_depth, bins;
+    double learning_rate, lambda, gamma, min_child_weight;
+    double subsample, colsample_bytree;
+    uint64_t seed;
+    double base_score;        /* where an own loss starts */
+    const char *const *names; /* one for each column, or NULL */
+    neap_team *team;          /* whose ranks each have some of the rows, or NULL */
+} neap_boost_options;
+
+typedef struct neap_boost_data {
+    neap_tensor *x;       /* {n, columns} */
+    neap_tensor *y;       /* {n}. An own loss needs none */
+    neap_tensor *weights; /* {n}, or NULL */
+} neap_boost_data;
+
+typedef enum neap_boost_set { NEAP_TRAINING_SET, NEAP_VALIDATION_SET } neap_boost_set;
+
+NEAP_API neap_boost_options neap_boost_defaults(void);
+/* `validation` may be NULL. It keeps copies of what it needs. */
+NEAP_API neap_status neap_booster_new(neap_context *context, const neap_boost_options *options,
+                                      const neap_boost_data *training, const neap_boost_data *validation,
+                                      neap_booster **out);
+/* Adds a tree for each score. The derivatives are of an own loss, in the shape of the scores; or else NULL.
+ */
+NEAP_API neap_status neap_booster_round(neap_booster *booster, neap_tensor *gradients, neap_tensor *hessians);
+/* Of this rank's rows: {n}, or {n, classes}. */
+NEAP_API neap_status neap_booster_scores(neap_booster *booster, neap_boost_set set, neap_tensor **out);
+/* The weighted mean over all ranks. `losses` has an own loss's for each row, or else is NULL. */
+NEAP_API neap_status neap_booster_loss(neap_booster *booster, neap_boost_set set, neap_tensor *losses,
+                                       double *out);
+/* The trees of the first `rounds` rounds. */
+NEAP_API neap_status neap_booster_forest(const neap_booster *booster, int64_t rounds, neap_forest **out);
+NEAP_API void neap_booster_release(neap_booster *booster);
+
+/* Gives each rank's accumulator the sums and updates of all. Their shapes and stamps must agree. */
+NEAP_API neap_status neap_accumulator_all_reduce(neap_context *context, neap_team *team,
+                                                 neap_accumulator *accumulator);
 
 /* Living in a host. docs/embedding.md walks through this part. */
 

@@ -117,6 +117,16 @@ neap_tensor *on_host(builder *b, neap_tensor *x) {
     return x && builder_check(b, settle_for_reading(x)) ? x : NULL;
 }
 
+neap_tensor *matrix_of(builder *b, neap_dtype dtype, int64_t rows, int64_t columns, const void *data) {
+    neap_tensor *made;
+    const neap_layout like = {.dtype = dtype, .rank = 2, .shape = {rows, columns}};
+    if (b->status || !builder_check(b, tensor_new(b->context, &like, &made)))
+        return NULL;
+    if (data)
+        memcpy(made->layout.data, data, layout_bytes(&made->layout));
+    return builder_own(b, made);
+}
+
 neap_tensor *filled(builder *b, const neap_layout *like, double value) {
     op_attrs attrs = {.make = {sizes_of(like), like->dtype, like->device, .first = neap_real(value)}};
     return emit(b, &full_op, NULL, 0, &attrs);

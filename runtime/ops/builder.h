@@ -78,6 +78,8 @@ neap_tensor *widened(builder *b, neap_tensor *x);
 neap_tensor *moved(builder *b, neap_tensor *x, neap_device device);
 /* Contiguous and on the CPU, for code that reads the elements. */
 neap_tensor *on_host(builder *b, neap_tensor *x);
+/* A new one on the CPU, with a copy of `data`; or, if that is NULL, for the caller to fill. */
+neap_tensor *matrix_of(builder *b, neap_dtype dtype, int64_t rows, int64_t columns, const void *data);
 neap_tensor *filled(builder *b, const neap_layout *like, double value);
 /* The same as a view of one element, for an op that only reads it. */
 neap_tensor *constant(builder *b, const neap_layout *like, double value);

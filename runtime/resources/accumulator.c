@@ -2,6 +2,8 @@
  *
  * Batches are checked and summed before the lock is taken, and summaries are sorted after it is released.
  * Under it, whatever can fail comes before the first change. */
+#include "runtime/resources/accumulator.h"
+
 #include "runtime/core/heap.h"
 #include "runtime/core/pool.h"
 #include "runtime/graph/recorder.h"
@@ -9,19 +11,7 @@
 #include "runtime/resources/object.h"
 #include "runtime/resources/summary.h"
 
-/* Leaves room for every update that could ever be counted. */
-#define MOST_UPDATES ((int64_t)1 << 62)
-
 enum { MERGE_WORK = 60 };
-
-struct neap_accumulator {
-    reference_count references;
-    neap_slot_shapes shapes;
-
-    pthread_mutex_t lock; /* for the rest */
-    int64_t stamp, num_updates;
-    sum_table sums;
-};
 
 neap_status neap_accumulator_new(neap_context *context, const neap_slot_shapes *shapes, int64_t stamp,
                                  neap_accumulator **out) {
@@ -47,6 +37,7 @@ void neap_accumulator_release(neap_accumulator *accumulator) {
     if (!accumulator || !reference_drop(&accumulator->references))
         return;
     sums_clear(&accumulator->sums);
+    histogram_clear(&accumulator->dense);
     pthread_mutex_destroy(&accumulator->lock);
     memory_free(accumulator);
 }
@@ -56,7 +47,8 @@ const neap_slot_shapes *neap_accumulator_shapes(const neap_accumulator *accumula
 }
 
 static neap_accumulator_counts counts_of(const neap_accumulator *locked) {
-    return (neap_accumulator_counts){locked->stamp, locked->num_updates, locked->sums.count};
+    return (neap_accumulator_counts){locked->stamp, locked->num_updates,
+                                     locked->sums.count + histogram_keys(locked->dense)};
 }
 
 neap_accumulator_counts neap_accumulator_counts_of(neap_accumulator *accumulator) {
@@ -68,9 +60,17 @@ neap_accumulator_counts neap_accumulator_counts_of(neap_accumulator *accumulator
 
 int64_t accumulator_bytes(neap_accumulator *accumulator) {
     pthread_mutex_lock(&accumulator->lock);
-    const int64_t bytes = accumulator->sums.entry_memory.bytes + accumulator->sums.index_memory.bytes;
+    const int64_t bytes = accumulator->sums.entry_memory.bytes + accumulator->sums.index_memory.bytes +
+                          (accumulator->dense.sums ? layout_bytes(&accumulator->dense.sums->layout) : 0);
     pthread_mutex_unlock(&accumulator->lock);
     return bytes;
+}
+
+bool accumulator_make_sparse(neap_accumulator *locked, shared_account *funds) {
+    if (!histogram_to_table(locked->dense, &locked->sums, funds))
+        return false;
+    histogram_clear(&locked->dense);
+    return true;
 }
 
 /* All that one call adds to one accumulator. */
@@ -121,7 +121,8 @@ static void deliver(int threads, int64_t stamp, delivery *deliveries, int count,
     for (delivery *d = deliveries; d < deliveries + count; d++) {
         pthread_mutex_lock(&d->to->lock);
         d->accepted = d->to->stamp == stamp;
-        if (d->accepted && d->to->sums.count > 0 && sums_reserve(&d->to->sums, funds, d->sums->count))
+        if (d->accepted && accumulator_make_sparse(d->to, funds) && d->to->sums.count > 0 &&
+            sums_reserve(&d->to->sums, funds, d->sums->count))
             work += d->sums->count * (MERGE_WORK + 2 * d->sums->width);
     }
     if (!funds->status)
@@ -170,6 +171,51 @@ neap_status neap_accumulate(neap_context *context, int64_t stamp, neap_addition 
     return error_in("accumulate", status);
 }
 
+/* False if the stamp is the current one, but the batch has other cells than the accumulator. */
+static bool deliver_densely(neap_accumulator *to, int64_t stamp, histogram *batch, bool *accepted) {
+    pthread_mutex_lock(&to->lock);
+    const bool is_current = to->stamp == stamp, is_empty = to->sums.count == 0 && !to->dense.sums;
+    *accepted = is_current && (is_empty || histograms_match(to->dense, *batch));
+    if (*accepted && is_empty) {
+        to->dense = *batch;
+        batch->sums = NULL;
+    } else if (*accepted) {
+        histogram_add(to->dense, *batch);
+    }
+    to->num_updates += *accepted;
+    pthread_mutex_unlock(&to->lock);
+    return *accepted || !is_current;
+}
+
+neap_status accumulator_add_histogram(neap_context *context, neap_accumulator *accumulator, int64_t stamp,
+                                      histogram batch, bool *accepted) {
+    shared_account funds = shared_account_of(context);
+    sum_table sums = {.width = 2};
+    if (!deliver_densely(accumulator, stamp, &batch, accepted) && histogram_to_table(batch, &sums, &funds)) {
+        delivery only = {accumulator, &sums, 1, false};
+        deliver(1, stamp, &only, 1, &funds);
+        *accepted = only.accepted && !funds.status;
+    }
+    sums_clear(&sums);
+    histogram_clear(&batch);
+    return shared_account_status(&funds);
+}
+
+static neap_status add_binned(neap_context *context, neap_accumulator *accumulator, int64_t stamp,
+                              const neap_binned_stats *batch, bool *accepted) {
+    if (accumulator->shapes.gradient_rank > 0)
+        return invalid("needs an accumulator of scalar gradients (use one for each class)");
+    TRY(settle_all(context));
+    histogram sums;
+    TRY(histogram_of_batch(context, batch, &sums));
+    return accumulator_add_histogram(context, accumulator, stamp, sums, accepted);
+}
+
+neap_status neap_accumulate_binned(neap_context *context, neap_accumulator *accumulator, int64_t stamp,
+                                   const neap_binned_stats *batch, bool *accepted) {
+    return error_in("add_binned", add_binned(context, accumulator, stamp, batch, accepted));
+}
+
 static neap_status check_stamps(const neap_accumulator *locked, int64_t stamp, int64_t next_stamp) {
     if (stamp != locked->stamp)
         return invalid("the stamp is %" PRId64 ", but the accumulator is at %" PRId64, stamp, locked->stamp);
@@ -179,19 +225,39 @@ static neap_status check_stamps(const neap_accumulator *locked, int64_t stamp, i
     return NEAP_OK;
 }
 
+static void restamp(neap_accumulator *locked, int64_t stamp) {
+    locked->stamp = stamp;
+    locked->num_updates = 0;
+}
+
+neap_status accumulator_flush_histogram(neap_accumulator *accumulator, int64_t stamp, int64_t next_stamp,
+                                        histogram *out) {
+    pthread_mutex_lock(&accumulator->lock);
+    const neap_status status = check_stamps(accumulator, stamp, next_stamp);
+    if (!status) {
+        *out = accumulator->dense;
+        accumulator->dense = (histogram){0};
+        restamp(accumulator, next_stamp);
+    }
+    pthread_mutex_unlock(&accumulator->lock);
+    return status;
+}
+
 neap_status neap_accumulator_flush(neap_context *context, neap_accumulator *accumulator, int64_t stamp,
                                    int64_t next_stamp, neap_stats *summary, neap_accumulator_counts *counts) {
     sum_table taken = {.width = slot_width(&accumulator->shapes)};
     summary_room room;
+    shared_account funds = shared_account_of(context);
     pthread_mutex_lock(&accumulator->lock);
     neap_status status = check_stamps(accumulator, stamp, next_stamp);
+    if (!status && !accumulator_make_sparse(accumulator, &funds))
+        status = shared_account_status(&funds);
     if (!status)
         status = summary_reserve(context, &accumulator->shapes, accumulator->sums.count, &room);
     if (!status) {
         *counts = counts_of(accumulator);
         sums_exchange(&taken, &accumulator->sums);
-        accumulator->stamp = next_stamp;
-        accumulator->num_updates = 0;
+        restamp(accumulator, next_stamp);
     }
     pthread_mutex_unlock(&accumulator->lock);
     if (!status)
@@ -206,6 +272,7 @@ neap_status neap_accumulator_serialize(neap_context *context, neap_accumulator *
     shared_account funds = shared_account_of(context);
     pthread_mutex_lock(&accumulator->lock);
     *counts = counts_of(accumulator);
+    histogram_to_table(accumulator->dense, &copy, &funds);
     sums_append(&copy, &funds, &accumulator->sums);
     pthread_mutex_unlock(&accumulator->lock);
     TRY(error_in("serialize", shared_account_status(&funds)));
@@ -221,6 +288,7 @@ neap_status neap_accumulator_deserialize(neap_context *context, neap_accumulator
     TRY(error_in("deserialize", batches_sum(context, &state, 1)));
     pthread_mutex_lock(&accumulator->lock);
     sums_exchange(&state.sums, &accumulator->sums);
+    histogram_clear(&accumulator->dense);
     accumulator->stamp = stamp;
     accumulator->num_updates = num_updates;
     pthread_mutex_unlock(&accumulator->lock);

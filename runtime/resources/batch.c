@@ -24,15 +24,7 @@ neap_status slot_shapes_check(const neap_slot_shapes *shapes) {
     return NEAP_OK;
 }
 
-typedef struct column {
-    const char *name;
-    neap_tensor *tensor;
-    neap_dtype dtype;
-    int rank; /* after the first dimension */
-    const int64_t *shape;
-} column;
-
-static neap_status check_column(const neap_context *context, column c, int64_t count) {
+static neap_status check_column(const neap_context *context, batch_column c, int64_t count) {
     if (!c.tensor)
         return invalid("'%s' is missing", c.name);
     const neap_layout *given = &c.tensor->layout;
@@ -47,22 +39,27 @@ static neap_status check_column(const neap_context *context, column c, int64_t c
     return NEAP_OK;
 }
 
+neap_status batch_columns_check(const neap_context *context, const batch_column wanted[4], int64_t rows) {
+    for (int i = 0; i < 4; i++) {
+        TRY(check_column(context, wanted[i], rows));
+        TRY(devices_agree(wanted[0].tensor->layout.device, wanted[i].tensor->layout.device));
+    }
+    return NEAP_OK;
+}
+
 /* The builder keeps any copies that it takes to read the batch. One on a GPU is summed at once, and leaves no
  * rows. */
 static neap_status read_batch(builder *b, batch *given, presum *out) {
     out->out = &given->sums;
     const neap_stats *stats = given->stats;
     const neap_slot_shapes *shapes = given->shapes;
-    const column wanted[] = {
+    const batch_column wanted[] = {
         {"partition_ids", stats->partition_ids, NEAP_INT32, 0, NULL},
         {"feature_ids", stats->feature_ids, NEAP_INT64, 1, &(int64_t){2}},
         {"gradients", stats->gradients, NEAP_FLOAT32, shapes->gradient_rank, shapes->gradient},
         {"hessians", stats->hessians, NEAP_FLOAT32, shapes->hessian_rank, shapes->hessian}};
     const int64_t count = stats->partition_ids ? stats->partition_ids->layout.numel : 0;
-    for (int i = 0; i < 4; i++) {
-        TRY(check_column(b->context, wanted[i], count));
-        TRY(devices_agree(wanted[0].tensor->layout.device, wanted[i].tensor->layout.device));
-    }
+    TRY(batch_columns_check(b->context, wanted, count));
     if (stats->partition_ids->layout.device != NEAP_CPU)
         return device_batch_sum(b->context, stats, &given->sums);
     const void *data[4];

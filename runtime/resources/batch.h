@@ -16,6 +16,17 @@ static inline int64_t slot_width(const neap_slot_shapes *shapes) {
     return classes + (shapes->hessian_rank == 2 ? classes * classes : classes);
 }
 
+typedef struct batch_column {
+    const char *name;
+    neap_tensor *tensor;
+    neap_dtype dtype;
+    int rank; /* after the first dimension */
+    const int64_t *shape;
+} batch_column;
+
+/* Each has `rows`, and all are on one device. */
+neap_status batch_columns_check(const neap_context *context, const batch_column wanted[4], int64_t rows);
+
 typedef struct batch {
     const neap_stats *stats;
     const neap_slot_shapes *shapes;

@@ -1,0 +1,143 @@
+/* Grows one tree: for each level, histograms through an accumulator, then splits, then every row a step down.
+ */
+#include "runtime/boost/sapling.h"
+
+#include "runtime/resources/accumulator.h"
+
+/* Histograms are kept for subtraction up to the first size. Beyond it a level is built in batches of the
+ * second, which are dropped. */
+#define KEPT_BYTES ((int64_t)256 << 20)
+#define BATCH_BYTES ((int64_t)64 << 20)
+
+typedef struct growth {
+    neap_booster *booster;
+    sapling tree;
+    builder kept;
+    int64_t kept_bytes;
+    neap_accumulator *accumulator;
+    int64_t stamp;
+    neap_tensor *terms;
+    neap_tensor *nodes[2]; /* where each set's rows are; NULL at the root */
+} growth;
+
+static neap_status route_infer(const op_call *call, op_plan *plan) {
+    plan->outputs[0] = (neap_layout){.dtype = call->input_count > 3 ? NEAP_FLOAT32 : NEAP_INT32,
+                                     .rank = 1,
+                                     .shape = {input_layout(call, 1)->shape[1]}};
+    return NEAP_OK;
+}
+
+static const neap_op route_op = {.name = "route", .infer = route_infer, .kernel = KERNEL_ROUTE};
+
+/* All ranks round their terms alike, so that the sums over all of them are exact too. */
+static neap_status start_terms(growth *own, neap_tensor *gradients, neap_tensor *hessians, uint64_t seed) {
+    const neap_boost_options *options = &own->booster->options;
+    const row_set *set = &own->booster->sets[NEAP_TRAINING_SET];
+    builder b;
+    builder_start(&b, own->booster->context);
+    if (set->weights) {
+        gradients = times(&b, gradients, set->weights);
+        hessians = times(&b, hessians, set->weights);
+    }
+    double largest[2];
+    largest_terms(&b, gradients, hessians, largest);
+    const neap_tensor *all = team_gather_records(&b, options->team, largest, 1, sizeof largest);
+    for (int i = 0; all && i < 2 * team_size(options->team); i++)
+        largest[i % 2] = fmax(largest[i % 2], ((const double *)all->layout.data)[i]);
+    if (all && largest[1] == 0 && own->booster->grown.tree_count == 0)
+        builder_check(
+            &b, invalid("the loss has no positive second derivative in any row, so no tree can be fitted"));
+    terms_attrs attrs = {.kept_share = (uint64_t)(options->subsample * (double)EVERY_ROW),
+                         .seed = seed,
+                         .first_row = set->first_row};
+    choose_offsets(largest, set->total_rows, &attrs);
+    neap_tensor *terms, *nodes;
+    make_terms(&b, gradients, hessians, attrs, &terms, &nodes);
+    own->nodes[NEAP_TRAINING_SET] = !b.status && nodes ? neap_retain(nodes) : NULL;
+    return builder_finish(&b, terms, &own->terms);
+}
+
+static neap_status sum_rows(growth *own, histogram_attrs wanted, histogram *out) {
+    neap_booster *booster = own->booster;
+    const binned_rows rows = {own->nodes[NEAP_TRAINING_SET], booster->sets[NEAP_TRAINING_SET].by_row,
+                              own->terms};
+    const int64_t stamp = own->stamp++;
+    histogram batch;
+    bool accepted;
+    TRY(histogram_build(booster->context, rows, wanted, &batch));
+    TRY(accumulator_add_histogram(booster->context, own->accumulator, stamp, batch, &accepted));
+    TRY(neap_accumulator_all_reduce(booster->context, booster->options.team, own->accumulator));
+    return accumulator_flush_histogram(own->accumulator, stamp, own->stamp, out);
+}
+
+static neap_status search_level(growth *own) {
+    sapling *tree = &own->tree;
+    const int64_t node_bytes = own->booster->columns * own->booster->width * (int64_t)sizeof(sum_pair);
+    const bool keeps = tree->built <= (KEPT_BYTES - own->kept_bytes) / node_bytes;
+    const int64_t batch =
+        min_i64(keeps ? tree->built : ceil_div(BATCH_BYTES, node_bytes), NEAP_MAX_BINNED_PARTITIONS);
+    own->kept_bytes += keeps ? tree->built * node_bytes : 0;
+    for (int64_t first = tree->first, end = first + tree->built; first < end; first += batch) {
+        const int64_t count = min_i64(batch, end - first);
+        histogram level;
+        TRY(sum_rows(own, (histogram_attrs){first, count, own->booster->width}, &level));
+        if (keeps && !builder_own(&own->kept, neap_retain(level.sums)))
+            return histogram_clear(&level), own->kept.status;
+        const neap_status status = sapling_search(tree, first, count, level.sums->layout.data);
+        for (int64_t i = first; !keeps && i < first + count; i++)
+            tree->buds[i].cells = NULL;
+        histogram_clear(&level);
+        TRY(status);
+    }
+    return NEAP_OK;
+}
+
+/* Without `scores` the rows only move. */
+static neap_status step_down(growth *own, int64_t output, neap_tensor **scores) {
+    builder b;
+    builder_start(&b, own->booster->context);
+    neap_tensor *rules = sapling_rules(&b, &own->tree),
+                *values = scores ? sapling_values(&b, &own->tree) : NULL;
+    for (int i = 0; i < own->booster->set_count; i++) {
+        const row_set *set = &own->booster->sets[i];
+        neap_tensor *inputs[] = {own->nodes[i], set->by_column, rules, values,
+                                 scores ? selected(&b, set->scores, 0, output) : NULL};
+        neap_tensor *next = emit(&b, &route_op, inputs, scores ? 5 : 3, NULL),
+                    **place = scores ? scores : own->nodes;
+        if (!next)
+            break;
+        neap_release(place[i]);
+        place[i] = neap_retain(next);
+    }
+    return builder_finish(&b, NULL, NULL);
+}
+
+static neap_status grow(growth *own, int64_t output, neap_tensor *gradients, neap_tensor *hessians,
+                        neap_tensor **scores) {
+    neap_booster *booster = own->booster;
+    const uint64_t seed = random_word(booster->options.seed, booster->grown.tree_count + 1);
+    TRY(sapling_start(&own->tree, booster, seed));
+    TRY(neap_accumulator_new(booster->context, &(neap_slot_shapes){0}, own->stamp, &own->accumulator));
+    TRY(start_terms(own, gradients, hessians, seed));
+    while (own->tree.built > 0) {
+        TRY(search_level(own));
+        TRY(sapling_branch(&own->tree));
+        TRY(step_down(own, output, own->tree.built > 0 ? NULL : scores));
+    }
+    return sapling_append(&own->tree, output, &booster->grown);
+}
+
+neap_status grow_tree(neap_booster *booster, int64_t output, neap_tensor *gradients, neap_tensor *hessians,
+                      neap_tensor *scores[2]) {
+    /* The stamp names the tree, so ranks that are out of step fail. */
+    growth own = {.booster = booster, .stamp = (int64_t)booster->grown.tree_count << 24};
+    builder_start(&own.kept, booster->context);
+    const neap_status status = grow(&own, output, gradients, hessians, scores);
+    sapling_free(&own.tree);
+    builder_finish(&own.kept, NULL, NULL);
+    neap_accumulator_release(own.accumulator);
+    neap_release(own.terms);
+    neap_release(own.nodes[0]);
+    neap_release(own.nodes[1]);
+    return status;
+}

@@ -1,0 +1,195 @@
+/* Chooses a tree's splits level by level, and writes it out. */
+#include "runtime/boost/sapling.h"
+
+#include <float.h>
+
+#include "runtime/core/heap.h"
+#include "runtime/core/pool.h"
+
+enum { CELL_WORK = 50 };
+
+/* Gives an array room for `count` items. */
+#define MAKE_ROOM(array, capacity, count) \
+    while ((capacity) < (size_t)(count)) { \
+        void *grown = heap_grow(array, &(capacity), sizeof *(array)); \
+        if (!grown) \
+            return NEAP_NO_MEMORY; \
+        (array) = grown; \
+    }
+
+neap_status sapling_start(sapling *tree, const neap_booster *booster, uint64_t seed) {
+    *tree = (sapling){.booster = booster, .built = 1, .end = 1};
+    const int64_t columns = booster->columns;
+    const int64_t wanted = max_i64(1, (int64_t)(booster->options.colsample_bytree * (double)columns));
+    if (!(tree->columns = heap_alloc(wanted, sizeof *tree->columns)))
+        return NEAP_NO_MEMORY;
+    for (int32_t c = 0; c < columns; c++)
+        if ((int64_t)(random_word(~seed, c) >> 16) % (columns - c) < wanted - tree->column_count)
+            tree->columns[tree->column_count++] = c;
+    MAKE_ROOM(tree->buds, tree->capacity, 1)
+    tree->buds[0] = (bud){0};
+    return NEAP_OK;
+}
+
+void sapling_free(sapling *tree) {
+    free(tree->buds);
+    free(tree->columns);
+}
+
+typedef struct search {
+    const sapling *tree;
+    const bud *buds;
+    split (*found)[2]; /* for each bud and column: its own, and its sibling's */
+} search;
+
+static void search_columns(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const search *job = shared;
+    const sapling *tree = job->tree;
+    const int64_t width = tree->booster->width;
+    for (; first < end; first++) {
+        const bud *own = &job->buds[first / tree->column_count], *sibling = &tree->buds[own->sibling];
+        const int32_t column = tree->columns[first % tree->column_count];
+        const sum_pair *restrict cells = own->cells + column * width;
+        job->found[first][0] = best_split(tree->booster, column, cells, own->total);
+        if (!own->sibling)
+            continue;
+        sum_pair *restrict rest = sibling->cells + column * width;
+        for (int64_t bin = 0; bin < width; bin++)
+            rest[bin] = pair_minus(rest[bin], cells[bin]);
+        job->found[first][1] = best_split(tree->booster, column, rest, sibling->total);
+    }
+}
+
+static void keep_better(split *best, const split *other) {
+    if (other->gain > best->gain)
+        *best = *other;
+}
+
+neap_status sapling_search(sapling *tree, int64_t first, int64_t count, sum_pair *cells) {
+    const neap_booster *booster = tree->booster;
+    bud *buds = tree->buds + first;
+    for (int64_t i = 0; i < count; i++)
+        buds[i].cells = cells + i * booster->columns * booster->width;
+    for (int64_t bin = 0; first == 0 && bin < booster->width; bin++)
+        buds->total = pair_plus(buds->total, cells[bin]);
+    search job = {tree, buds, heap_alloc(count * tree->column_count, sizeof *job.found)};
+    if (!job.found)
+        return NEAP_NO_MEMORY;
+    pool_run(booster->context->threads, count * tree->column_count, CELL_WORK * booster->width,
+             search_columns, &job);
+    for (int64_t i = 0; i < count * tree->column_count; i++) {
+        bud *own = &buds[i / tree->column_count];
+        keep_better(&own->best, &job.found[i][0]);
+        keep_better(&tree->buds[own->sibling].best, &job.found[i][1]);
+    }
+    free(job.found);
+    return NEAP_OK;
+}
+
+typedef struct brood {
+    sum_pair totals[2];
+    bool is_built[2];
+    int derived; /* the side that gets its histogram by subtraction, or -1 */
+} brood;
+
+/* The lighter child is the one to build, since it is likely to have fewer rows. */
+static brood brood_of(const sapling *tree, const bud *parent) {
+    const neap_boost_options *options = &tree->booster->options;
+    brood own = {{parent->best.left, pair_minus(parent->total, parent->best.left)}, .derived = -1};
+    for (int side = 0; side < 2; side++)
+        own.is_built[side] = tree->depth + 1 < options->max_depth && may_split(options, own.totals[side]);
+    const int heavier = own.totals[1].hessian > own.totals[0].hessian;
+    if (parent->cells && own.is_built[heavier]) {
+        own.derived = heavier;
+        own.is_built[heavier] = false;
+        own.is_built[!heavier] = true;
+    }
+    return own;
+}
+
+neap_status sapling_branch(sapling *tree) {
+    int64_t built = 0, end = tree->end;
+    for (const bud *parent = tree->buds + tree->first; parent < tree->buds + tree->end; parent++) {
+        if (parent->best.gain == 0)
+            continue;
+        const brood own = brood_of(tree, parent);
+        built += own.is_built[0] + own.is_built[1];
+        end += 2;
+    }
+    if (end > INT32_MAX)
+        return invalid("a tree has more than %d nodes", INT32_MAX);
+    MAKE_ROOM(tree->buds, tree->capacity, end)
+    int32_t next_built = (int32_t)tree->end, next_other = (int32_t)(tree->end + built);
+    for (bud *parent = tree->buds + tree->first; parent < tree->buds + tree->end; parent++) {
+        if (parent->best.gain == 0)
+            continue;
+        const brood own = brood_of(tree, parent);
+        for (int side = 0; side < 2; side++) {
+            parent->children[side] = own.is_built[side] ? next_built++ : next_other++;
+            tree->buds[parent->children[side]] =
+                (bud){own.totals[side], .cells = side == own.derived ? parent->cells : NULL};
+        }
+        if (own.derived >= 0)
+            tree->buds[parent->children[!own.derived]].sibling = parent->children[own.derived];
+    }
+    tree->first = tree->end;
+    tree->built = built;
+    tree->end = end;
+    tree->depth++;
+    return NEAP_OK;
+}
+
+neap_tensor *sapling_rules(builder *b, const sapling *tree) {
+    neap_tensor *rules = matrix_of(b, NEAP_INT32, tree->end, sizeof(split_rule) / sizeof(int32_t), NULL);
+    for (int32_t i = 0; rules && i < tree->end; i++) {
+        const bud *own = &tree->buds[i];
+        const uint16_t shift = !own->best.missing_goes_left;
+        ((split_rule *)rules->layout.data)[i] = own->children[0]
+                                                    ? (split_rule){own->best.column,
+                                                                   shift,
+                                                                   own->best.first_right_bin - shift,
+                                                                   {own->children[0], own->children[1]}}
+                                                    : (split_rule){.next = {i, i}};
+    }
+    return moved(b, rules, tree->booster->device);
+}
+
+static float leaf_value(const sapling *tree, const bud *leaf) {
+    return (float)(tree->booster->options.learning_rate * node_weight(&tree->booster->options, leaf->total));
+}
+
+neap_tensor *sapling_values(builder *b, const sapling *tree) {
+    neap_tensor *values = matrix_of(b, NEAP_FLOAT32, 1, tree->end, NULL);
+    for (int64_t i = 0; values && i < tree->end; i++)
+        if (!isfinite(((float *)values->layout.data)[i] = leaf_value(tree, &tree->buds[i])))
+            return builder_fail(b, "a leaf's score is infinite (raise 'lambda', or lower 'learning_rate')");
+    return moved(b, values, tree->booster->device);
+}
+
+/* Breadth first, as XGBoost has them. Until a node is reached, `left` holds the number of its bud. */
+neap_status sapling_append(const sapling *tree, int64_t output, tree_list *list) {
+    MAKE_ROOM(list->trees, list->tree_capacity, list->tree_count + 1)
+    MAKE_ROOM(list->nodes, list->node_capacity, list->node_count + tree->end)
+    const float *edges = tree->booster->edges->layout.data;
+    tree_node *nodes = list->nodes + list->node_count;
+    nodes[0].left = 0;
+    for (int32_t place = 0, count = 1; place < count; place++) {
+        const bud *own = &tree->buds[nodes[place].left];
+        tree_node node = {NO_CHILD, NO_CHILD, .value = leaf_value(tree, own),
+                          .weight = (float)node_weight(&tree->booster->options, own->total),
+                          .cover = (float)fmin(own->total.hessian, FLT_MAX)};
+        if (own->children[0]) {
+            nodes[node.left = count++].left = own->children[0];
+            nodes[node.right = count++].left = own->children[1];
+            node.column = own->best.column;
+            node.missing_goes_left = own->best.missing_goes_left;
+            node.value = edges[(int64_t)node.column * MOST_BINS + own->best.first_right_bin];
+            node.gain = (float)fmin(own->best.gain, FLT_MAX);
+        }
+        nodes[place] = node;
+    }
+    list->trees[list->tree_count++] =
+        (tree_place){(int64_t)list->node_count, (int32_t)tree->end, (int32_t)output};
+    list->node_count += tree->end;
+    return NEAP_OK;
+}
