@@ -66,6 +66,7 @@ LOOPS_i32 := $(LOOPS_i16) fold gathered gemm gemv
 LOOPS_i64 := $(LOOPS_i32)
 LOOPS_f32 := $(LOOPS_i32) normalize step random norm planes attention
 LOOPS_f64 := $(LOOPS_f32)
+LOOPS_f32 += forest
 LOOP_OPTIMIZATION := $(if $(SANITIZE),-O1,-O3) -g1 -fno-trapping-math
 simd_flags = $(ISA_FLAGS_$(1)) -DSIMD_ISA=$(1) -DSIMD_TYPE=$(2) -DSIMD_$(2) -fwrapv
 
@@ -75,7 +76,7 @@ PROGRAM_SOURCES := $(wildcard bindings/program/*.c)
 TEST_SOURCES := $(wildcard spec/c/*.c)
 LUA_LIBRARY := $(sort $(wildcard scripts/neap/*.lua scripts/neap/*/*.lua))
 DEVICE_SOURCES := runtime/include/neap.h $(sort $(wildcard kernels/nvrtc/*)) \
-    $(patsubst %,kernels/%.h,attrs bins dtype formulas fused keys linspace philox updates weight_tree window)
+    $(patsubst %,kernels/%.h,attrs bins dtype forest formulas fused keys linspace philox updates weight_tree window)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 RUNTIME := $(call objects,$(RUNTIME_SOURCES)) $(BUILD)/obj/device_sources.o \

@@ -227,6 +227,7 @@ extern const luaL_Reg host_functions[], pointer_functions[], error_functions[], 
     profile_functions[], format_functions[], tensor_file_functions[], csv_functions[];
 extern const luaL_Reg list_methods[], concat_builder_methods[], accumulator_methods[], readback_methods[],
     cuda_kernel_methods[];
+extern const luaL_Reg forest_functions[], forest_methods[];
 
 /* The Lua library, which the build embeds. It ends with a NULL name. */
 typedef struct lua_source {

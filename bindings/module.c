@@ -95,6 +95,7 @@ static void push_core(lua_State *L) {
                                             format_functions,
                                             tensor_file_functions,
                                             csv_functions,
+                                            forest_functions,
                                             NULL};
     state *S = push_state(L);
     const int own = lua_gettop(L);
@@ -105,6 +106,7 @@ static void push_core(lua_State *L) {
     set_class(L, own, "list_class", NEAP_OBJECT_LIST, list_methods);
     set_class(L, own, "concat_builder_class", NEAP_OBJECT_CONCAT_BUILDER, concat_builder_methods);
     set_class(L, own, "accumulator_class", NEAP_OBJECT_ACCUMULATOR, accumulator_methods);
+    set_class(L, own, "forest_class", NEAP_OBJECT_FOREST, forest_methods);
     set_class(L, own, "readback_class", NEAP_OBJECT_READBACK, readback_methods);
     set_class(L, own, "cuda_kernel_class", NEAP_OBJECT_CUDA_KERNEL, cuda_kernel_methods);
     set_class(L, own, "graph_class", NEAP_OBJECT_GRAPH, no_methods);

@@ -13,10 +13,11 @@ static int publish(lua_State *L) {
     take_arguments(L, 2, "publish");
     const char *name = check_text(L, 1, "publish", "the name");
     const neap_object_kind kind = to_object(L, 2, "publish").kind;
-    if (kind == NEAP_OBJECT_NONE || kind > NEAP_OBJECT_ACCUMULATOR)
-        raise_error(
-            L, "publish: the object must be a tensor, a list, a concat builder or an accumulator, got %s",
-            describe_value(L, 2));
+    if (kind == NEAP_OBJECT_NONE || (kind > NEAP_OBJECT_ACCUMULATOR && kind != NEAP_OBJECT_FOREST))
+        raise_error(L,
+                    "publish: the object must be a tensor, a list, a concat builder, an accumulator or a "
+                    "forest, got %s",
+                    describe_value(L, 2));
     void *box = object_push(L, S, kind);
     neap_object named;
     RUN_CHARGED(L, S, NULL, neap_publish(S->context, name, to_object(L, 2, "publish"), &named))

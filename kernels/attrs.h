@@ -111,6 +111,15 @@ typedef struct histogram_attrs {
     int64_t first_node, nodes, width;
 } histogram_attrs;
 
+/* What is done to a row's scores to make its prediction. */
+typedef enum forest_link { LINK_NONE, LINK_SIGMOID, LINK_SOFTMAX, LINK_EXP, LINK_STEP } forest_link;
+
+/* kernels/forest.h describes the table that goes with these. */
+typedef struct forest_attrs {
+    forest_link link;
+    int32_t outputs, used_columns, trees;
+} forest_attrs;
+
 typedef union op_attrs {
     make_attrs make; /* first, because it is the largest and so `{0}` clears them all */
     along_attrs along;
@@ -134,6 +143,7 @@ typedef union op_attrs {
     attention_attrs attention;
     terms_attrs terms;
     histogram_attrs histogram;
+    forest_attrs forest;
     double amount;
     int choice;
     const fused_program *fused;

@@ -171,5 +171,6 @@ neap_status cpu_histogram_kernel(kernel_call *call);
 neap_status cpu_route_kernel(kernel_call *call);
 neap_status cpu_nonzero_kernel(kernel_call *call);
 neap_status cpu_sort_kernel(kernel_call *call);
+neap_status cpu_forest_kernel(kernel_call *call);
 
 #endif

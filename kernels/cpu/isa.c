@@ -24,6 +24,7 @@
 
 #define DEFINE_ISA(isa) \
     extern const byte_loops bytes_u8_##isa; \
+    extern const forest_loops forest_f32_##isa; \
     DECLARE_LOOPS(u8_##isa) \
     DECLARE_LOOPS(i16_##isa) \
     DECLARE_LOOPS(i32_##isa) \
@@ -35,7 +36,7 @@
         [NEAP_INT16] = {NARROW_LOOPS(i16_##isa)}, \
         [NEAP_INT32] = {INTEGER_LOOPS(i32_##isa)}, \
         [NEAP_INT64] = {INTEGER_LOOPS(i64_##isa)}, \
-        [NEAP_FLOAT32] = {FLOAT_LOOPS(f32_##isa)}, \
+        [NEAP_FLOAT32] = {FLOAT_LOOPS(f32_##isa), .forest = &forest_f32_##isa}, \
         [NEAP_FLOAT64] = {FLOAT_LOOPS(f64_##isa)}};
 
 DEFINE_ISA(baseline)

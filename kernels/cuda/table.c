@@ -63,6 +63,7 @@ const cuda_kernel_fn cuda_kernels[KERNEL_COUNT] = {[KERNEL_COPY] = cuda_copy_ker
                                                    [KERNEL_ROUTE] = cuda_route_kernel,
                                                    [KERNEL_FIND_NONZERO] = cuda_nonzero_kernel,
                                                    [KERNEL_SORT] = cuda_sort_kernel,
+                                                   [KERNEL_FOREST] = cuda_forest_kernel,
                                                    [KERNEL_SGD_STEP] = cuda_step_kernel,
                                                    [KERNEL_RMSPROP_STEP] = cuda_step_kernel,
                                                    [KERNEL_ADAM_STEP] = cuda_step_kernel,

@@ -387,6 +387,16 @@ typedef struct attention_args {
     void *expected; /* for each query, the mean under its weights of their gradients */
 } attention_args;
 
+/* Forests */
+
+typedef struct forest_args {
+    forest_attrs attrs;
+    const int32_t *table;
+    device_array x;
+    int64_t rows, row_stride, column_stride;
+    float *output;
+} forest_args;
+
 /* Optimizer steps */
 
 typedef struct step_start_args {

@@ -31,6 +31,10 @@ typedef struct forest_parts {
     const tree_place *trees;
     int64_t tree_count;
     const tree_node *nodes;
+    /* The rest is for a model from a file, and may be left 0. */
+    const struct forest_objective *foreign; /* takes the place of `objective` */
+    const char *objective_json;             /* its name and settings, to be written back */
+    int32_t parallel_trees;                 /* that a round adds to each output */
 } forest_parts;
 
 /* The score before the first tree. Model files hold a binary classifier's as a probability. */

@@ -331,7 +331,7 @@ typedef enum neap_object_kind {
     NEAP_OBJECT_LIST,
     NEAP_OBJECT_CONCAT_BUILDER,
     NEAP_OBJECT_ACCUMULATOR,
-    NEAP_OBJECT_READBACK, /* this and the rest cannot be published */
+    NEAP_OBJECT_READBACK, /* this and the rest, but for a forest, cannot be published */
     NEAP_OBJECT_CUDA_KERNEL,
     NEAP_OBJECT_GRAPH,
     NEAP_OBJECT_PLAN,
@@ -711,6 +711,36 @@ typedef enum neap_objective {
     NEAP_MULTICLASS,
     NEAP_OWN_LOSS /* the caller's. Predictions are the scores themselves */
 } neap_objective;
+
+typedef struct neap_forest_info {
+    const char *objective; /* "regression", "binary", "multiclass", "custom", or XGBoost's name for another */
+    int64_t columns, outputs, trees;
+    const char *const *names; /* one for each column, or NULL */
+} neap_forest_info;
+
+/* A forest never changes, so any threads may use one at once, each with its own context. */
+NEAP_API const neap_forest_info *neap_forest_info_of(const neap_forest *forest);
+NEAP_API void neap_forest_release(neap_forest *forest);
+
+/* For `x` of shape {n, columns} or {columns}, gives float32 on its device, with a last dimension if there are
+ * several outputs. NaN is missing. `raw` gives the sums of the trees, as they are before a sigmoid, say. */
+NEAP_API neap_status neap_forest_predict(neap_context *context, neap_forest *forest, neap_tensor *x, bool raw,
+                                         neap_tensor **out);
+/* The same for one row in the caller's memory, at once even during a recording. `out` has room for the
+ * outputs. */
+NEAP_API neap_status neap_forest_predict_row(neap_context *context, const neap_forest *forest,
+                                             const float *row, int64_t columns, bool raw, float *out);
+/* A float32 vector by column. `kind` is "gain", "weight", "cover", "total_gain" or "total_cover". */
+NEAP_API neap_status neap_forest_importance(neap_context *context, const neap_forest *forest,
+                                            const char *kind, neap_tensor **out);
+
+/* In XGBoost's JSON format. A model that stopped early ends at its best round, unless `all_rounds`. */
+NEAP_API neap_status neap_forest_encode(neap_context *context, const neap_forest *forest, neap_tensor **out);
+NEAP_API neap_status neap_forest_decode(neap_context *context, const char *text, size_t length,
+                                        bool all_rounds, neap_forest **out);
+NEAP_API neap_status neap_forest_save(neap_context *context, const char *path, const neap_forest *forest);
+NEAP_API neap_status neap_forest_load(neap_context *context, const char *path, bool all_rounds,
+                                      neap_forest **out);
 
 /* Teams: processes that work together. docs/distributed.md has the rules. */
 

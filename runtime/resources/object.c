@@ -8,8 +8,8 @@
 
 const char *neap_object_kind_name(neap_object_kind kind) {
     static const char *const names[NEAP_OBJECT_KIND_COUNT] = {
-        "nothing",     "a tensor", "a list",  "a concat builder", "an accumulator",
-        "a read-back", "a kernel", "a graph", "a plan",           "a job"};
+        "nothing", "a tensor", "a list", "a concat builder", "an accumulator", "a read-back", "a kernel",
+        "a graph", "a plan",   "a job",  "a forest"};
     return names[(unsigned)kind < NEAP_OBJECT_KIND_COUNT ? kind : NEAP_OBJECT_NONE];
 }
 
@@ -24,6 +24,7 @@ void neap_object_release(neap_object object) {
     case NEAP_OBJECT_GRAPH: neap_graph_release(object.as.graph); break;
     case NEAP_OBJECT_PLAN: neap_plan_release(object.as.plan); break;
     case NEAP_OBJECT_JOB: neap_job_release(object.as.job); break;
+    case NEAP_OBJECT_FOREST: neap_forest_release(object.as.forest); break;
     default: break;
     }
 }
@@ -45,6 +46,7 @@ int64_t neap_object_bytes(neap_object object) {
     case NEAP_OBJECT_CONCAT_BUILDER:
         return layout_bytes(neap_concat_builder_layout(object.as.concat_builder));
     case NEAP_OBJECT_ACCUMULATOR: return accumulator_bytes(object.as.accumulator);
+    case NEAP_OBJECT_FOREST: return forest_bytes(object.as.forest);
     default: return 0;
     }
 }
@@ -55,7 +57,8 @@ neap_status object_share(neap_context *context, neap_object object, neap_object 
     case NEAP_OBJECT_LIST: TRY(neap_list_clone(context, object.as.list, &object.as.list)); break;
     case NEAP_OBJECT_CONCAT_BUILDER: concat_builder_retain(object.as.concat_builder); break;
     case NEAP_OBJECT_ACCUMULATOR: accumulator_retain(object.as.accumulator); break;
-    default: return invalid("needs a tensor, a list, a concat builder or an accumulator");
+    case NEAP_OBJECT_FOREST: forest_retain(object.as.forest); break;
+    default: return invalid("needs a tensor, a list, a concat builder, an accumulator or a forest");
     }
     *out = object;
     return NEAP_OK;
@@ -69,6 +72,10 @@ object_description object_describe(neap_object object) {
         (void)snprintf(out.text, sizeof out.text, "%s of gradients %s and hessians %s", kind,
                        sizes_text(shapes->gradient, shapes->gradient_rank).text,
                        sizes_text(shapes->hessian, shapes->hessian_rank).text);
+    } else if (object.kind == NEAP_OBJECT_FOREST) {
+        const neap_forest_info *info = neap_forest_info_of(object.as.forest);
+        (void)snprintf(out.text, sizeof out.text, "%s (%s; columns: %" PRId64 ", outputs: %" PRId64 ")", kind,
+                       info->objective, info->columns, info->outputs);
     } else if (object.kind == NEAP_OBJECT_LIST) {
         const neap_list_type *type = &object.as.list->type;
         (void)snprintf(out.text, sizeof out.text, "%s of dtype %s and element shape %s on %s", kind,

@@ -6,8 +6,10 @@
 
 neap_concat_builder *concat_builder_retain(neap_concat_builder *builder);
 neap_accumulator *accumulator_retain(neap_accumulator *accumulator);
+neap_forest *forest_retain(neap_forest *forest);
 
 int64_t accumulator_bytes(neap_accumulator *accumulator);
+int64_t forest_bytes(const neap_forest *forest);
 
 /* Another reference; or a clone of a list, whose holders must not see one another's changes. */
 neap_status object_share(neap_context *context, neap_object object, neap_object *out);

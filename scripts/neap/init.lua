@@ -58,5 +58,6 @@ neap.plot = lazy.call "neap.plot" --[[@as fun(values: any, options: neap.PlotOpt
 neap.show = lazy.call "neap.show" --[[@as fun(t: neap.Tensor, options: neap.ShowOptions?)]]
 neap.nn = require "neap.nn"
 neap.optim = require "neap.optim"
+neap.boost = require "neap.boost"
 
 return neap

@@ -33,6 +33,14 @@ define(core.cuda_kernel_class, "neap.Kernel", function()
   return "(CUDA C)"
 end)
 
+define(core.forest_class, "neap.Forest", function(model)
+  local function counted(count, noun)
+    return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
+  end
+  local trees, columns = counted(model:trees(), "tree"), counted(model:columns(), "column")
+  return ("%s: %s, %s, %s"):format(model:objective(), trees, columns, counted(model:outputs(), "output"))
+end)
+
 -- Scripts see only the tables of graphs.lua, which hold these.
 for _, class in ipairs { core.graph_class, core.plan_class, core.job_class } do
   define(class, "neap", core.describe)

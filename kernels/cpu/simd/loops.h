@@ -234,6 +234,16 @@ typedef struct random_loops {
     void (*normal)(neap_random_state stream, int64_t batch, void *to);
 } random_loops;
 
+/* For float32 only. The keys of a block of rows are a matrix with a line for each slot; those of one row are
+ * a vector. Both start as the used columns' values, in the even slots. */
+typedef struct forest_loops {
+    int64_t fewest_rows; /* that are scored sooner as a block than one by one */
+    /* These write the scores, row after row. */
+    void (*score_block)(const forest_attrs *attrs, const int32_t *table, int32_t *keys, int64_t rows,
+                        float *to);
+    void (*score_row)(const forest_attrs *attrs, const int32_t *table, int32_t *keys, float *to);
+} forest_loops;
+
 typedef struct simd_loops {
     const convert_loops *convert;
     const map_loops *map;
@@ -248,6 +258,7 @@ typedef struct simd_loops {
     const plane_loops *planes;
     const attention_loops *attention;
     const byte_loops *bytes;
+    const forest_loops *forest;
 } simd_loops;
 
 #endif
