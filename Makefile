@@ -16,10 +16,11 @@ endif
 BUILD_PACKAGES := gcc libc6-dev binutils pkg-config libluajit-5.1-dev libsleef-dev zlib1g-dev \
     libjansson-dev libcsv-dev libdlpack-dev libedit-dev
 RUN_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
-TEST_PACKAGES := $(BUILD_PACKAGES) g++ luajit lua-busted lua5.4 liblua5.4-dev luarocks libpcre2-8-0
+MPI_PACKAGES := libopenmpi-dev openmpi-bin
+TEST_PACKAGES := $(BUILD_PACKAGES) $(MPI_PACKAGES) g++ luajit lua-busted lua5.4 liblua5.4-dev luarocks libpcre2-8-0
 # The specs of these hosts run only where they are installed.
 HOST_PACKAGES := love xvfb xauth neovim
-LINT_PACKAGES := $(BUILD_PACKAGES) g++ liblua5.4-dev clang-format clang-tidy lua-check shellcheck flake8 mypy
+LINT_PACKAGES := $(BUILD_PACKAGES) $(MPI_PACKAGES) g++ liblua5.4-dev clang-format clang-tidy lua-check shellcheck flake8 mypy
 BENCH_PACKAGES := $(BUILD_PACKAGES) python3-venv python3-dev g++
 
 VERSION := $(shell sed -n 's/^.define NEAP_VERSION "\(.*\)"/\1/p' runtime/include/neap.h)
@@ -194,6 +195,6 @@ $(BUILD)/bin/bench-unordered-map.so: scripts/bench/unordered_map.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -O3 -march=native -Wall -Wextra $(WERROR) -fPIC -shared $< -o $@
 
-include spec/emulator/emulator.mk tools/bundle.mk tools/install.mk bindings/program/program.mk
+include runtime/dist/mpi/mpi.mk spec/emulator/emulator.mk tools/bundle.mk tools/install.mk bindings/program/program.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -48,6 +48,8 @@ typedef struct state {
     lua_State *walking; /* the coroutine whose backward pass is running */
     frame_pacing pacing;
     unsigned withheld; /* of neap_lua_power */
+    neap_team *team;
+    bool has_team; /* which may be NULL, for one rank */
     scope *scope;
     const neap_op *select, *copy; /* behind t[i] */
     double debt, debt_per_byte;   /* owed to the collector, in bytes of Lua heap */
@@ -176,6 +178,15 @@ void frame_end(lua_State *L, state *S, frame ended);
 /* Raises if the host has withheld it. */
 state *check_permitted(lua_State *L, neap_lua_power power, const char *name);
 
+/* dist.c */
+
+/* NULL for one rank. Raises unless neap.dist has been required. */
+neap_team *team_of(lua_State *L, const char *name);
+/* Gives the state mpirun's team, unless it has one. */
+void team_join(lua_State *L, state *S);
+/* Lets another state have mpirun's team. */
+void team_let_go(const state *S);
+
 /* scope.c */
 
 /* Calls the function at `index` with the values above it, protected, in a scope whose allowance and kind are
@@ -225,6 +236,7 @@ extern const luaL_Reg host_functions[], pointer_functions[], error_functions[], 
     system_functions[], object_functions[], name_functions[], list_functions[], concat_builder_functions[],
     accumulator_functions[], cuda_functions[], cuda_kernel_functions[], graph_functions[], plan_functions[],
     profile_functions[], format_functions[], tensor_file_functions[], csv_functions[];
+extern const luaL_Reg dist_functions[];
 extern const luaL_Reg list_methods[], concat_builder_methods[], accumulator_methods[], readback_methods[],
     cuda_kernel_methods[];
 extern const luaL_Reg forest_functions[], forest_methods[];

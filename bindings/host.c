@@ -3,7 +3,7 @@
 
 #include "bindings/binding.h"
 
-static const char *const powers[] = {"pointer", "files", "kernels", "names", "limits", NULL};
+static const char *const powers[] = {"pointer", "files", "kernels", "names", "limits", "dist", NULL};
 
 static state *find_state(lua_State *L) {
     lua_getfield(L, LUA_REGISTRYINDEX, STATE_KEY);
@@ -38,6 +38,13 @@ neap_tensor *neap_lua_to(lua_State *L, int index) {
     return h ? h->tensor : NULL;
 }
 
+void neap_lua_set_team(lua_State *L, neap_team *team) {
+    state *S = loaded_state(L);
+    team_let_go(S);
+    S->team = team;
+    S->has_team = true;
+}
+
 void neap_lua_withhold(lua_State *L, unsigned withheld) {
     loaded_state(L)->withheld |= withheld;
 }
@@ -54,7 +61,7 @@ static neap_lua_power check_power(lua_State *L, int index) {
     for (int i = 0; powers[i]; i++)
         if (strcmp(name, powers[i]) == 0)
             return 1U << i;
-    raise_error(L, "withhold: %s is none of 'pointer', 'files', 'kernels', 'names' and 'limits'",
+    raise_error(L, "withhold: %s is none of 'pointer', 'files', 'kernels', 'names', 'limits' and 'dist'",
                 describe_value(L, index));
 }
 

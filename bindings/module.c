@@ -5,6 +5,7 @@
 
 static int close_state(lua_State *L) {
     state *S = lua_touserdata(L, 1);
+    team_let_go(S);
     neap_context_free(S->context);
     S->context = NULL;
     return 0;
@@ -71,32 +72,16 @@ static void set_class(lua_State *L, int own, const char *name, neap_object_kind 
 static void push_core(lua_State *L) {
     static const luaL_Reg module_functions[] = {{"use_int64", use_int64}, {NULL, NULL}};
     static const luaL_Reg no_methods[] = {{NULL, NULL}};
-    static const luaL_Reg *const lists[] = {module_functions,
-                                            host_functions,
-                                            pointer_functions,
-                                            error_functions,
-                                            op_functions,
-                                            handle_functions,
-                                            table_functions,
-                                            tensor_functions,
-                                            grad_functions,
-                                            scope_functions,
-                                            system_functions,
-                                            object_functions,
-                                            name_functions,
-                                            list_functions,
-                                            concat_builder_functions,
-                                            accumulator_functions,
-                                            cuda_functions,
-                                            cuda_kernel_functions,
-                                            graph_functions,
-                                            plan_functions,
-                                            profile_functions,
-                                            format_functions,
-                                            tensor_file_functions,
-                                            csv_functions,
-                                            forest_functions,
-                                            NULL};
+    static const luaL_Reg *const lists[] = {
+        module_functions,      host_functions,        pointer_functions,
+        error_functions,       op_functions,          handle_functions,
+        table_functions,       tensor_functions,      grad_functions,
+        scope_functions,       system_functions,      object_functions,
+        name_functions,        list_functions,        concat_builder_functions,
+        accumulator_functions, cuda_functions,        cuda_kernel_functions,
+        graph_functions,       plan_functions,        profile_functions,
+        format_functions,      tensor_file_functions, csv_functions,
+        forest_functions,      dist_functions,        NULL};
     state *S = push_state(L);
     const int own = lua_gettop(L);
     lua_newtable(L);
@@ -163,6 +148,8 @@ int luaopen_neap(lua_State *L) {
     push_preload_table(L);
     lua_pushcfunction(L, luaopen_neap_pointer);
     lua_setfield(L, -2, "neap.pointer");
+    lua_pushcfunction(L, luaopen_neap_dist);
+    lua_setfield(L, -2, "neap.dist");
     lua_pop(L, 1);
     lua_pushliteral(L, "neap");
     lua_call(L, 1, 1);
@@ -171,10 +158,19 @@ int luaopen_neap(lua_State *L) {
     return 1;
 }
 
-int luaopen_neap_pointer(lua_State *L) {
-    check_permitted(L, NEAP_LUA_POINTER, "neap.pointer");
+static int push_submodule(lua_State *L, const char *name) {
     lua_getfield(L, LUA_REGISTRYINDEX, REQUIRE_KEY);
-    lua_pushliteral(L, "neap.pointer");
+    lua_pushstring(L, name);
     lua_call(L, 1, 1);
     return 1;
+}
+
+int luaopen_neap_pointer(lua_State *L) {
+    check_permitted(L, NEAP_LUA_POINTER, "neap.pointer");
+    return push_submodule(L, "neap.pointer");
+}
+
+int luaopen_neap_dist(lua_State *L) {
+    team_join(L, check_permitted(L, NEAP_LUA_DIST, "neap.dist"));
+    return push_submodule(L, "neap.dist");
 }

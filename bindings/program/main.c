@@ -55,6 +55,8 @@ void open_libraries(lua_State *L) {
     push_preload_table(L);
     lua_pushcfunction(L, luaopen_neap);
     lua_setfield(L, -2, "neap");
+    lua_pushcfunction(L, luaopen_neap_dist);
+    lua_setfield(L, -2, "neap.dist");
     lua_pushcfunction(L, luaopen_neap_thread);
     lua_setfield(L, -2, "neap.thread");
     lua_pushcfunction(L, luaopen_neap_terminal);

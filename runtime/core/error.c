@@ -8,6 +8,7 @@
 
 static _Thread_local struct {
     const char *name;
+    uint64_t count;
     char detail[896], whole[1024];
 } last;
 
@@ -20,7 +21,12 @@ neap_status neap_fail(neap_status status, const char *format, ...) {
     va_end(args);
     memcpy(last.detail, detail, sizeof detail);
     last.name = NULL;
+    last.count++;
     return status;
+}
+
+uint64_t error_count(void) {
+    return last.count;
 }
 
 void error_set_name(const char *name) {

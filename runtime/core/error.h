@@ -18,6 +18,8 @@
     } while (0)
 
 void error_set_name(const char *name);
+/* How many failures this thread has had, which tells one from the next. */
+uint64_t error_count(void);
 
 /* Names the call that a failure belongs to. An outer call replaces an inner one's name, so the message
  * names what the user wrote. */

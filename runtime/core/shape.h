@@ -19,6 +19,13 @@ static inline bool same_shape(const neap_layout *a, const neap_layout *b) {
     return same;
 }
 
+static inline bool same_elements(const neap_layout *a, const neap_layout *b) {
+    bool same = a->data == b->data && a->dtype == b->dtype && same_shape(a, b);
+    for (int d = 0; same && d < a->rank; d++)
+        same = a->strides[d] == b->strides[d] || a->shape[d] == 1;
+    return same;
+}
+
 static inline void shape_assign(neap_layout *to, const int64_t *shape, int rank) {
     to->rank = rank;
     for (int d = 0; d < rank; d++)

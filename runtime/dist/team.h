@@ -19,7 +19,8 @@ neap_status team_share_failure(neap_team *team, neap_status status);
 
 /* In place, on a contiguous CPU tensor of the same dtype and shape on every rank. */
 neap_status team_sum(neap_team *team, neap_tensor *terms);
-/* Joins the ranks' contiguous CPU tensors along the first dimension, whose size may differ or be 0. */
+/* Joins the ranks' contiguous CPU tensors along the first dimension, whose size may differ or be 0. A NULL
+ * team gives another reference to `own`. */
 neap_status team_gather(neap_context *context, neap_team *team, neap_tensor *own, neap_tensor **all);
 
 #endif

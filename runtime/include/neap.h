@@ -746,6 +746,43 @@ NEAP_API neap_status neap_forest_load(neap_context *context, const char *path, b
 
 typedef struct neap_team neap_team;
 
+enum { NEAP_MAX_MESSAGE = 1 << 24 }; /* bytes */
+
+/* How a rank reaches the others. Ranks count from 1. */
+typedef struct neap_transport {
+    int rank, size;
+    int sharers; /* the ranks that run on this one's cores, with itself; 0 if that is unknown */
+    /* Sends one message while it receives another, and returns when both are done. A side of 0 bytes is left
+     * out. Messages between two ranks keep their order. It returns NULL, or why it failed. */
+    const char *(*exchange)(void *user, int to, const void *sent, size_t sent_bytes, int from, void *received,
+                            size_t received_bytes);
+    void *user;
+} neap_transport;
+
+/* One thread at a time may use a team. NULL is a team of one. */
+NEAP_API neap_status neap_team_new(const neap_transport *transport, neap_team **out);
+/* Waits for the others to free theirs or to make a collective call, which then fails. */
+NEAP_API void neap_team_free(neap_team *team);
+/* The processes that mpirun started, or NULL without it. This team is the process's, and is never freed. */
+NEAP_API neap_status neap_team_world(neap_team **out);
+NEAP_API int neap_team_rank(const neap_team *team);
+NEAP_API int neap_team_size(const neap_team *team);
+/* This rank's share of the cores, for neap_set_threads. */
+NEAP_API int neap_team_threads(const neap_team *team);
+
+typedef enum neap_reduction { NEAP_SUM, NEAP_MEAN } neap_reduction;
+
+/* Collective calls. Every rank makes the same ones in the same order, and gets the same status. Tensors are
+ * written in place. Their names may be NULL. */
+NEAP_API neap_status neap_barrier(neap_context *context, neap_team *team);
+NEAP_API neap_status neap_broadcast(neap_context *context, neap_team *team, const neap_named_tensor *tensors,
+                                    int count, int64_t root);
+NEAP_API neap_status neap_all_reduce(neap_context *context, neap_team *team, const neap_named_tensor *tensors,
+                                     int count, neap_reduction reduction);
+/* For a rank whose own failure keeps it from its next collective call: the others' call fails with this
+ * thread's last message. It does nothing for NEAP_OK, or for the failure of a collective call. */
+NEAP_API neap_status neap_team_share_failure(neap_team *team, neap_status status);
+
 /* Boosters, which grow a forest round by round. docs/boosting.md has the rules. A booster belongs to its
  * context, and is released before it and before its team. */
 
@@ -854,6 +891,9 @@ NEAP_API neap_status neap_from_dlpack(neap_context *context, struct DLManagedTen
 struct lua_State;
 NEAP_API int luaopen_neap(struct lua_State *L);
 NEAP_API int luaopen_neap_pointer(struct lua_State *L);
+NEAP_API int luaopen_neap_dist(struct lua_State *L);
+/* Gives neap.dist a team of the host's in place of mpirun's. It is only borrowed. This may raise. */
+NEAP_API void neap_lua_set_team(struct lua_State *L, neap_team *team);
 /* The state's own context, or NULL if it has not loaded neap or is closing. */
 NEAP_API neap_context *neap_lua_context(struct lua_State *L);
 /* Pushes a reference of Lua's own, or nil for NULL. Like Lua's functions, it raises if Lua has no memory. */
@@ -867,7 +907,8 @@ typedef enum neap_lua_power {
     NEAP_LUA_KERNELS = 4, /* neap.cuda.kernel */
     NEAP_LUA_NAMES = 8,   /* publish, lookup and unpublish */
     NEAP_LUA_LIMITS = 16, /* set_memory_limit and set_threads */
-    NEAP_LUA_ALL = 31
+    NEAP_LUA_DIST = 32,   /* neap.dist */
+    NEAP_LUA_ALL = 63
 } neap_lua_power;
 /* Those calls raise from now on, for good. It loads neap if the state has not, and so may raise. */
 NEAP_API void neap_lua_withhold(struct lua_State *L, unsigned powers);

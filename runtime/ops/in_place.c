@@ -2,13 +2,6 @@
 #include "runtime/autograd/tape.h"
 #include "runtime/ops/builder.h"
 
-static bool same_elements(const neap_layout *a, const neap_layout *b) {
-    bool same = a->data == b->data && a->dtype == b->dtype && same_shape(a, b);
-    for (int d = 0; same && d < a->rank; d++)
-        same = a->strides[d] == b->strides[d] || a->shape[d] == 1;
-    return same;
-}
-
 static const char *last_byte(const neap_layout *layout) {
     return layout_at(layout, layout_offset(layout, layout->numel - 1) + 1) - 1;
 }

@@ -47,24 +47,34 @@ function tree.path_name(path)
   return table.concat(parts, ".")
 end
 
+--- The tensors in order of name, which is the same in every process.
+---@param root neap.Tree
+---@param name string  the call, for errors
+---@param noun string  what the tensors are
+---@return string[] names, table<string, { tensor: neap.Tensor, path: any[] }> found
+function tree.by_name(root, name, noun)
+  local found = {}
+  tree.map(root, function(t, path)
+    local path_name = tree.path_name(path)
+    if found[path_name] then check.fail("%s: two %ss are both named '%s'", name, noun, path_name) end
+    found[path_name] = { tensor = t, path = { unpack(path) } }
+  end, name)
+  return check.sorted_keys(found), found
+end
+
 --- Each tensor once, in order of name, so that a shared one always goes by the same name and sums repeat.
 ---@param root neap.Tree
 ---@param name string  the call, for errors
 ---@param noun string  what the tensors are
 ---@return neap.Tensor[] tensors, any[][] paths
 function tree.distinct_floats(root, name, noun)
-  local found = {}
-  tree.map(root, function(t, path)
-    local path_name = tree.path_name(path)
-    if found[path_name] then check.fail("%s: two %ss are both named '%s'", name, noun, path_name) end
+  local names, found = tree.by_name(root, name, noun)
+  local tensors, paths, seen = {}, {}, {}
+  for _, path_name in ipairs(names) do
+    local t = found[path_name].tensor
     if not t:dtype():find "float" then
       check.fail("%s: %s '%s' must have a float dtype, got %s", name, noun, path_name, t:dtype())
     end
-    found[path_name] = { tensor = t, path = { unpack(path) } }
-  end, name)
-  local tensors, paths, seen = {}, {}, {}
-  for _, path_name in ipairs(check.sorted_keys(found)) do
-    local t = found[path_name].tensor
     if not seen[core.identity(t)] then
       tensors[#tensors + 1], paths[#paths + 1], seen[core.identity(t)] = t, found[path_name].path, true
     end
