@@ -237,6 +237,7 @@ extern const luaL_Reg host_functions[], pointer_functions[], error_functions[], 
     accumulator_functions[], cuda_functions[], cuda_kernel_functions[], graph_functions[], plan_functions[],
     profile_functions[], format_functions[], tensor_file_functions[], csv_functions[];
 extern const luaL_Reg dist_functions[];
+extern const luaL_Reg booster_functions[], booster_methods[];
 extern const luaL_Reg list_methods[], concat_builder_methods[], accumulator_methods[], readback_methods[],
     cuda_kernel_methods[];
 extern const luaL_Reg forest_functions[], forest_methods[];

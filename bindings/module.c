@@ -73,15 +73,13 @@ static void push_core(lua_State *L) {
     static const luaL_Reg module_functions[] = {{"use_int64", use_int64}, {NULL, NULL}};
     static const luaL_Reg no_methods[] = {{NULL, NULL}};
     static const luaL_Reg *const lists[] = {
-        module_functions,      host_functions,        pointer_functions,
-        error_functions,       op_functions,          handle_functions,
-        table_functions,       tensor_functions,      grad_functions,
-        scope_functions,       system_functions,      object_functions,
-        name_functions,        list_functions,        concat_builder_functions,
-        accumulator_functions, cuda_functions,        cuda_kernel_functions,
-        graph_functions,       plan_functions,        profile_functions,
-        format_functions,      tensor_file_functions, csv_functions,
-        forest_functions,      dist_functions,        NULL};
+        module_functions,  host_functions,        pointer_functions,        error_functions,
+        op_functions,      handle_functions,      table_functions,          tensor_functions,
+        grad_functions,    scope_functions,       system_functions,         object_functions,
+        name_functions,    list_functions,        concat_builder_functions, accumulator_functions,
+        cuda_functions,    cuda_kernel_functions, graph_functions,          plan_functions,
+        profile_functions, format_functions,      tensor_file_functions,    csv_functions,
+        forest_functions,  dist_functions,        booster_functions,        NULL};
     state *S = push_state(L);
     const int own = lua_gettop(L);
     lua_newtable(L);
@@ -92,6 +90,7 @@ static void push_core(lua_State *L) {
     set_class(L, own, "concat_builder_class", NEAP_OBJECT_CONCAT_BUILDER, concat_builder_methods);
     set_class(L, own, "accumulator_class", NEAP_OBJECT_ACCUMULATOR, accumulator_methods);
     set_class(L, own, "forest_class", NEAP_OBJECT_FOREST, forest_methods);
+    set_class(L, own, "booster_class", NEAP_OBJECT_BOOSTER, booster_methods);
     set_class(L, own, "readback_class", NEAP_OBJECT_READBACK, readback_methods);
     set_class(L, own, "cuda_kernel_class", NEAP_OBJECT_CUDA_KERNEL, cuda_kernel_methods);
     set_class(L, own, "graph_class", NEAP_OBJECT_GRAPH, no_methods);

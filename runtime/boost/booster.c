@@ -121,10 +121,14 @@ static void start(builder *b, neap_booster *booster, const char *const *names,
     }
 }
 
-/* Whatever was recorded has run by the end, so that a booster never holds a tensor that a graph may lose. */
+/* Whether every rank has come through, and so may keep its results. What was recorded runs first, so that a
+ * booster never holds a tensor that a graph may lose. */
+static bool all_succeed(builder *b, neap_team *team) {
+    return !b->status && builder_check(b, settle_all(b->context)) &&
+           builder_check(b, team_agree(team, "the end of a step"));
+}
+
 static neap_status finish(builder *b, neap_team *team) {
-    if (!b->status)
-        builder_check(b, settle_all(b->context));
     return error_in("boost", team_share_failure(team, builder_finish(b, NULL, NULL)));
 }
 
@@ -141,6 +145,7 @@ neap_status neap_booster_new(neap_context *context, const neap_boost_options *op
     } else {
         builder_check(&b, NEAP_NO_MEMORY);
     }
+    all_succeed(&b, options->team);
     const neap_status status = finish(&b, options->team);
     if (status)
         neap_booster_release(made);
@@ -223,7 +228,7 @@ neap_status neap_booster_round(neap_booster *booster, neap_tensor *gradients, ne
     builder_start(&b, booster->context);
     neap_tensor *next[2] = {NULL, NULL};
     add_trees(&b, booster, gradients, hessians, next);
-    if (!b.status && builder_check(&b, settle_all(b.context))) {
+    if (all_succeed(&b, booster->options.team)) {
         for (int i = 0; i < 2 && next[i]; i++) {
             neap_release(booster->sets[i].scores);
             booster->sets[i].scores = neap_retain(next[i]);

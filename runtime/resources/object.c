@@ -9,7 +9,7 @@
 const char *neap_object_kind_name(neap_object_kind kind) {
     static const char *const names[NEAP_OBJECT_KIND_COUNT] = {
         "nothing", "a tensor", "a list", "a concat builder", "an accumulator", "a read-back", "a kernel",
-        "a graph", "a plan",   "a job",  "a forest"};
+        "a graph", "a plan",   "a job",  "a forest",         "a booster"};
     return names[(unsigned)kind < NEAP_OBJECT_KIND_COUNT ? kind : NEAP_OBJECT_NONE];
 }
 
@@ -25,6 +25,7 @@ void neap_object_release(neap_object object) {
     case NEAP_OBJECT_PLAN: neap_plan_release(object.as.plan); break;
     case NEAP_OBJECT_JOB: neap_job_release(object.as.job); break;
     case NEAP_OBJECT_FOREST: neap_forest_release(object.as.forest); break;
+    case NEAP_OBJECT_BOOSTER: neap_booster_release(object.as.booster); break;
     default: break;
     }
 }

@@ -41,8 +41,8 @@ define(core.forest_class, "neap.Forest", function(model)
   return ("%s: %s, %s, %s"):format(model:objective(), trees, columns, counted(model:outputs(), "output"))
 end)
 
--- Scripts see only the tables of graphs.lua, which hold these.
-for _, class in ipairs { core.graph_class, core.plan_class, core.job_class } do
+-- Scripts never see these, which the library holds for them.
+for _, class in ipairs { core.graph_class, core.plan_class, core.job_class, core.booster_class } do
   define(class, "neap", core.describe)
 end
 

@@ -1,7 +1,9 @@
 -- neap.boost: boosted trees.
 local core = require "neap.core"
+local lazy = require "neap.lazy"
 
 local boost = {
+  train = lazy.call "neap.boost.train" --[[@as fun(x: neap.Tensor, y: neap.Tensor, options: neap.BoostOptions?): neap.Forest, neap.BoostHistory]],
   load = core.load_forest,
   decode = core.decode_forest,
 }

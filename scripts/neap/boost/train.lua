@@ -1,0 +1,80 @@
+-- neap.boost.train: the loop of rounds, with its validation, early stopping and progress.
+local OwnLoss = require "neap.boost.own_loss"
+local core = require "neap.core"
+local progress = require "neap.progress"
+local settings = require "neap.boost.settings"
+local together = require "neap.together"
+
+local NAME = "boost.train"
+local LOSS_NAMES = { regression = "rmse", binary = "log loss", multiclass = "log loss" }
+
+---@class neap.BoostHistory
+---@field rounds integer  that the model has
+---@field validation number[]  the loss after each round that was run
+
+---@alias neap.Guard fun(work: function, ...: any): ...: any
+
+---@type neap.Guard
+local function alone(work, ...)
+  return work(...)
+end
+
+---@type neap.Guard
+local function with_other_ranks(work, ...)
+  return together(NAME, work, ...)
+end
+
+---@param options neap.BoostOptions
+---@param training neap.BoostRows
+---@param validation neap.BoostRows?
+---@param own neap.OwnLoss?
+---@param guard neap.Guard
+---@return neap.Booster
+local function start(options, training, validation, own, guard)
+  if own and not options.base_score and (options.classes or 1) == 1 then
+    options.base_score = own:best_constant(training, function(compute)
+      local sum = guard(compute)
+      if options.distributed then core.all_reduce(sum, false) end
+      return sum:item()
+    end)
+  end
+  local objective, held_out = own and "own" or options.objective, validation or {}
+  -- stylua: ignore
+  return core.new_booster(options, objective, options.names, options.distributed,
+    training.x, training.y, training.weights, held_out.x, held_out.y, held_out.weights)
+end
+
+---@param x neap.Tensor
+---@param y neap.Tensor
+---@param given neap.BoostOptions?
+---@return neap.Forest model, neap.BoostHistory history
+return function(x, y, given)
+  local guard = type(given) == "table" and given.distributed == true and with_other_ranks or alone
+  local options, training, validation = guard(settings, x, y, given)
+  local objective, patience = options.objective, options.early_stopping_rounds
+  local own = type(objective) ~= "string" and OwnLoss.new(objective, options.classes or 1) or nil
+  local booster = start(options, training, validation, own, guard)
+  local speaks = options.progress and not (options.distributed and core.team_rank() > 1)
+  local bar = speaks and progress(options.rounds, "boosting") or nil
+
+  local function derivatives()
+    if own then return own:derivatives(booster:scores(false), training.y) end
+  end
+  local function validation_losses()
+    if own then return own:row_losses(booster:scores(true), validation) end
+  end
+
+  local losses, best = {}, 0
+  for round = 1, options.rounds do
+    booster:round(guard(derivatives))
+    local loss = validation and booster:loss(true, guard(validation_losses))
+    losses[round] = loss
+    if not patience or best == 0 or loss < losses[best] then best = round end
+    if bar then bar:step(loss and ("validation %s %.5g"):format(LOSS_NAMES[objective] or "loss", loss)) end
+    if patience and round - best >= patience then break end
+  end
+  if bar then bar:finish() end
+  local model = booster:forest(best)
+  booster:free()
+  return model, { rounds = best, validation = losses }
+end
