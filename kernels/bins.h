@@ -17,8 +17,11 @@
 /* A value is in the last bin whose edge it has reached. NaN reaches none, and is the edge of unused bins. */
 enum { MOST_BINS = 256, MISSING_BIN = 0 };
 
-/* Marks a row that follows the splits, but adds to no histogram. */
-#define LEFT_OUT (-INT32_MAX - 1)
+/* A row that is left out of the sample follows the splits, but adds to no histogram: it is at ~node. So
+ * rules and values have a row for each negative node too, and node 0 is half way. */
+static inline const void *node_zero_of(const neap_layout *table) {
+    return (const char *)table->data + table->numel / 2 * sizeof(int32_t);
+}
 
 static inline uint32_t narrow_bin(const float *edges, uint32_t bin, uint32_t step, float value) {
     return bin + (edges[bin + step] <= value ? step : 0);
@@ -34,21 +37,19 @@ static inline uint64_t random_word(uint64_t seed, uint64_t number) {
 }
 
 static inline int32_t first_node(const terms_attrs *terms, int64_t row) {
-    return random_word(terms->seed, terms->first_row + row) >> 32 < terms->kept_share ? 0 : LEFT_OUT;
+    return random_word(terms->seed, terms->first_row + row) >> 32 < terms->kept_share ? 0 : ~0;
 }
 
 /* A leaf's rule leads back to it. */
 typedef struct split_rule {
     int32_t column;
-    uint16_t shift, limit;
+    uint8_t shift, limit;
     int32_t next[2]; /* left and right */
 } split_rule;
 
-/* A shift of 1 wraps the missing bin round to the far right. */
-static inline int32_t next_node(const split_rule *rules, const uint8_t *bins, int64_t rows, int64_t row,
-                                int32_t node) {
-    const split_rule *rule = &rules[node & INT32_MAX];
-    return rule->next[(uint8_t)(bins[rule->column * rows + row] - rule->shift) >= rule->limit];
+/* `row` is its bin in the first column. A shift of 1 wraps the missing bin round to the far right. */
+static inline int32_t next_node(const split_rule *rule, const uint8_t *row, int64_t rows) {
+    return rule->next[(uint8_t)(row[rule->column * rows] - rule->shift) >= rule->limit];
 }
 
 #endif

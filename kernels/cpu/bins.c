@@ -72,29 +72,29 @@ neap_status cpu_terms_kernel(kernel_call *call) {
 }
 
 INLINE void route_rows(bool at_root, bool adds_values, const kernel_call *call, int64_t first, int64_t end) {
+    const int64_t rows = call->outputs[0]->numel;
     const int32_t *nodes = at_root ? NULL : call->inputs[0]->data;
     const uint8_t *bins = call->inputs[1]->data;
-    const split_rule *rules = call->inputs[2]->data;
-    const float *values = adds_values ? call->inputs[3]->data : NULL,
+    const split_rule *rules = node_zero_of(call->inputs[2]), root = rules[0];
+    const float *values = adds_values ? node_zero_of(call->inputs[3]) : NULL,
                 *scores = adds_values ? call->inputs[4]->data : NULL;
-    const int64_t rows = call->outputs[0]->numel;
     void *output = call->outputs[0]->data;
-    const split_rule root = rules[0];
 #pragma GCC unroll 4
     for (int64_t i = first; i < end; i++) {
-        const int32_t node = at_root ? 0 : nodes[i],
-                      next = next_node(at_root ? &root : rules, bins, rows, i, node);
+        const int32_t next = next_node(at_root ? &root : &rules[nodes[i]], bins + i, rows);
         if (adds_values)
             ((float *)output)[i] = scores[i] + values[next];
         else
-            ((int32_t *)output)[i] = next | (node & LEFT_OUT);
+            ((int32_t *)output)[i] = next;
     }
 }
 
 static void route(void *shared, int64_t first, int64_t end, int worker UNUSED) {
     const kernel_call *call = shared;
-    if (call->input_count > 3)
-        route_rows(!call->inputs[0], true, call, first, end);
+    if (call->input_count > 3 && call->inputs[0])
+        route_rows(false, true, call, first, end);
+    else if (call->input_count > 3)
+        route_rows(true, true, call, first, end);
     else if (call->inputs[0])
         route_rows(false, false, call, first, end);
     else
@@ -102,6 +102,6 @@ static void route(void *shared, int64_t first, int64_t end, int worker UNUSED) {
 }
 
 neap_status cpu_route_kernel(kernel_call *call) {
-    cpu_parallel(call, call->outputs[0]->numel, ROW_WORK / 4, route, call);
+    cpu_parallel(call, call->outputs[0]->numel, ROW_WORK / 6, route, call);
     return NEAP_OK;
 }

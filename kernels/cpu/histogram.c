@@ -7,7 +7,13 @@
 
 enum { CHUNK = 1 << 14, CHUNK_WORK = 8 * CHUNK, UPDATE_WORK = 5 };
 enum { GROUP_COLUMNS = 7, BAND_GROUPS = 4, BAND_COLUMNS = GROUP_COLUMNS * BAND_GROUPS };
-enum { BLOCK_ROWS = 4096, PARTS_PER_THREAD = 4 };
+enum {
+    BLOCK_ROWS = 2048,
+    NEAR_ROWS = 16,
+    SPARE_ROWS = BLOCK_ROWS + BAND_GROUPS,
+    PARTS_PER_THREAD = 4,
+    LEAST_PART = 4096
+};
 
 typedef double pair __attribute__((vector_size(2 * sizeof(double))));
 
@@ -93,41 +99,45 @@ static bool sort_rows(kernel_call *call, histogram_job *job) {
         job->starts[node + 1] = total;
     }
     /* Sizes that recur are found in the allocator's cache. */
-    const int64_t room = (total > job->rows / 2 ? job->rows : job->rows / 2) + BLOCK_ROWS;
+    const int64_t room = (total > job->rows / 2 ? job->rows : job->rows / 2) + SPARE_ROWS;
     job->listed_rows = cpu_scratch(call, room, sizeof *job->listed_rows);
     job->listed_terms = cpu_scratch(call, room, 2 * sizeof(float));
     if (!job->listed_rows || !job->listed_terms)
         return false;
     cpu_parallel(call, chunks, CHUNK_WORK, list_rows, job);
-    memset(job->listed_rows + total, 0, BLOCK_ROWS * sizeof *job->listed_rows);
+    memset(job->listed_rows + total, 0, SPARE_ROWS * sizeof *job->listed_rows);
     return true;
 }
 
 /* Rows first..end-1 of the list, for one group of columns. */
 typedef struct block {
     int64_t first, end, column;
-    int64_t next; /* each group of a band fetches its share of the rows that follow, from here on */
+    int64_t ahead; /* each group of a band fetches its share of the next block, from so far on */
     pair *sums;
 } block;
 
-INLINE void add_block(int columns, bool is_listed, const histogram_job *job, block own) {
-    const uint8_t *bins = job->bins + own.column;
-    const float *terms = is_listed ? job->listed_terms : job->terms;
-    const uint32_t *rows = job->listed_rows;
-    const int64_t stride = job->row_stride, width = job->width;
-    for (int64_t i = own.first; i < own.end;) {
-        __builtin_prefetch(bins + (is_listed ? rows[own.next] : own.next) * stride, 0, 2);
-        own.next += BAND_GROUPS;
-#pragma GCC unroll 4
-        for (int turn = 0; turn < BAND_GROUPS; turn++, i++) {
-            if (i == own.end)
-                return;
-            const uint8_t *row = bins + (is_listed ? rows[i] : i) * stride;
-            const pair term = {terms[2 * i], terms[2 * i + 1]};
+INLINE const uint8_t *row_at(bool is_listed, const histogram_job *job, const uint8_t *bins, int64_t i) {
+    return bins + (is_listed ? job->listed_rows[i] : i) * job->row_stride;
+}
+
+INLINE void add_block(int columns, bool is_listed, const histogram_job *shared, block own) {
+    const histogram_job job = *shared;
+    const uint8_t *bins = job.bins + own.column;
+    const float *terms = is_listed ? job.listed_terms : job.terms;
+    char *sums[GROUP_COLUMNS];
 #pragma GCC unroll 8
-            for (int c = 0; c < columns; c++)
-                own.sums[c * width + row[c]] += term;
-        }
+    for (int c = 0; c < columns; c++)
+        sums[c] = (char *)(own.sums + c * job.width);
+    for (int64_t i = own.first; i < own.end; i++) {
+        if (i % BAND_GROUPS == 0)
+            __builtin_prefetch(row_at(is_listed, &job, bins, i + own.ahead), 0, 2);
+        if (is_listed)
+            __builtin_prefetch(row_at(is_listed, &job, bins, i + NEAR_ROWS));
+        const uint8_t *row = row_at(is_listed, &job, bins, i);
+        const pair term = {terms[2 * i], terms[2 * i + 1]};
+#pragma GCC unroll 8
+        for (int c = 0; c < columns; c++)
+            *(pair *)(sums[c] + row[c] * sizeof(pair)) += term;
     }
 }
 
@@ -151,7 +161,8 @@ static void sum_band(const histogram_job *job, int64_t first, int64_t end, int64
     for (int64_t stop; first < end; first = stop) {
         stop = min_i64(first + BLOCK_ROWS, end);
         for (int64_t c = 0; c < columns; c += group) {
-            const block own = {first, stop, column + c, stop + c / group, sums + (column + c) * job->width};
+            const block own = {first, stop, column + c, BLOCK_ROWS + c / group,
+                               sums + (column + c) * job->width};
             if (job->listed_rows)
                 add_group(true, job, own, min_i64(group, columns - c));
             else
@@ -222,7 +233,7 @@ neap_status cpu_histogram_kernel(kernel_call *call) {
         return NEAP_NO_MEMORY;
     const int64_t listed = job.starts[job.node_count], bands = ceil_div(job.columns, BAND_COLUMNS);
     const int64_t wanted = call->threads > 1 ? ceil_div((int64_t)call->threads * PARTS_PER_THREAD, bands) : 1;
-    job.parts = max_i64(1, min_i64(wanted, listed / BLOCK_ROWS));
+    job.parts = max_i64(1, min_i64(wanted, listed / LEAST_PART));
     if (!(job.carried = cpu_scratch(call, (job.parts - 1) * node_cells(&job), sizeof(pair))))
         return NEAP_NO_MEMORY;
     const int64_t work = (listed * UPDATE_WORK + job.node_count * job.width * 4) * job.columns;

@@ -1,4 +1,5 @@
 /* The kernels of kernels/bins.h. */
+#include "kernels/bins.h"
 #include "kernels/cuda/plan.h"
 
 /* A block's sums in shared memory are worth adding up at its end only after many rows. */
@@ -29,9 +30,11 @@ void cuda_terms_kernel(cuda_job *job) {
 
 void cuda_route_kernel(cuda_job *job) {
     const kernel_call *call = job->call;
-    const route_args args = {optional_input(call, 0), call->inputs[1]->data,   call->inputs[2]->data,
-                             optional_input(call, 3), optional_input(call, 4), call->outputs[0]->data,
-                             call->outputs[0]->numel};
+    const route_args args = {
+        optional_input(call, 0),       call->inputs[1]->data,
+        node_zero_of(call->inputs[2]), call->input_count > 3 ? node_zero_of(call->inputs[3]) : NULL,
+        optional_input(call, 4),       call->outputs[0]->data,
+        call->outputs[0]->numel};
     cuda_launch(job, code, "route", args.rows, &args);
 }
 

@@ -27,12 +27,12 @@ KERNEL(route, route_args) {
     const int64_t row = thread_number();
     if (row >= a.rows)
         return;
-    const int32_t node = a.nodes ? a.nodes[row] : 0;
-    const int32_t next = next_node((const split_rule *)a.rules, a.bins, a.rows, row, node);
+    const int32_t next =
+        next_node((const split_rule *)a.rules + (a.nodes ? a.nodes[row] : 0), a.bins + row, a.rows);
     if (a.values)
         ((float *)a.output)[row] = a.scores[row] + a.values[next];
     else
-        ((int32_t *)a.output)[row] = next | (node & LEFT_OUT);
+        ((int32_t *)a.output)[row] = next;
 }
 
 /* Adds the block's rows and columns to `sums`, which starts at its first column and has `room` for each node.

@@ -139,17 +139,21 @@ neap_status sapling_branch(sapling *tree) {
     return NEAP_OK;
 }
 
+static split_rule rule_of(const bud *own, int32_t node) {
+    const uint8_t shift = !own->best.missing_goes_left;
+    if (!own->children[0])
+        return (split_rule){.next = {node, node}};
+    return (split_rule){
+        own->best.column, shift, own->best.first_right_bin - shift, {own->children[0], own->children[1]}};
+}
+
 neap_tensor *sapling_rules(builder *b, const sapling *tree) {
-    neap_tensor *rules = matrix_of(b, NEAP_INT32, tree->end, sizeof(split_rule) / sizeof(int32_t), NULL);
+    neap_tensor *rules = matrix_of(b, NEAP_INT32, 2 * tree->end, sizeof(split_rule) / sizeof(int32_t), NULL);
     for (int32_t i = 0; rules && i < tree->end; i++) {
-        const bud *own = &tree->buds[i];
-        const uint16_t shift = !own->best.missing_goes_left;
-        ((split_rule *)rules->layout.data)[i] = own->children[0]
-                                                    ? (split_rule){own->best.column,
-                                                                   shift,
-                                                                   own->best.first_right_bin - shift,
-                                                                   {own->children[0], own->children[1]}}
-                                                    : (split_rule){.next = {i, i}};
+        split_rule *table = (split_rule *)node_zero_of(&rules->layout);
+        table[i] = table[~i] = rule_of(&tree->buds[i], i);
+        for (int side = 0; side < 2; side++)
+            table[~i].next[side] = ~table[i].next[side];
     }
     return moved(b, rules, tree->booster->device);
 }
@@ -159,10 +163,13 @@ static float leaf_value(const sapling *tree, const bud *leaf) {
 }
 
 neap_tensor *sapling_values(builder *b, const sapling *tree) {
-    neap_tensor *values = matrix_of(b, NEAP_FLOAT32, 1, tree->end, NULL);
-    for (int64_t i = 0; values && i < tree->end; i++)
-        if (!isfinite(((float *)values->layout.data)[i] = leaf_value(tree, &tree->buds[i])))
+    neap_tensor *values = matrix_of(b, NEAP_FLOAT32, 2 * tree->end, 1, NULL);
+    for (int64_t i = 0; values && i < tree->end; i++) {
+        float *table = (float *)node_zero_of(&values->layout);
+        table[i] = table[~i] = leaf_value(tree, &tree->buds[i]);
+        if (!isfinite(table[i]))
             return builder_fail(b, "a leaf's score is infinite (raise 'lambda', or lower 'learning_rate')");
+    }
     return moved(b, values, tree->booster->device);
 }
 
