@@ -1,4 +1,4 @@
-"""A runner for one peer, named by the argument. race.py describes the commands that it reads."""
+"""A runner for one peer, named by the argument. runners.py describes the commands that it reads."""
 
 import os
 import sys
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from peer_boost import prepare_lightgbm, prepare_xgboost
 from peer_models import MODEL_KINDS, jax_model, torch_model
 from peer_systems import Work, array_system, comparable, prepare_pandas, prepare_tensorflow, prepare_unordered_map
 from workloads import SAMPLES
@@ -105,6 +106,8 @@ PEERS = {
     "torch.compile": prepare_compiled,
     "tensorflow": prepare_tensorflow,
     "pandas": prepare_pandas,
+    "lightgbm": prepare_lightgbm,
+    "xgboost": prepare_xgboost,
     "unordered_map": prepare_unordered_map,
 }
 
@@ -115,8 +118,8 @@ def main() -> None:
         if command == "prepare":
             kind = words[0]
             work, args = PEERS[sys.argv[1]](kind, list(np.load("inputs.npz").values()))
-            timed(kind, work, args, 9)
-            results = [x.ravel() for x in comparable(kind, work(*args))]
+            timed(kind, work, args, int(words[1]) - 1)
+            results = [x.ravel() for x in comparable(kind, work(*args))] if int(words[1]) > 0 else []
             print(*(float(x[i * 104729 % x.size]) for x in results for i in range(SAMPLES)), flush=True)
         else:
             print(timed(kind, work, args, int(words[0])), flush=True)

@@ -1,89 +1,21 @@
-"""Races neap against its peers and prints Markdown tables. Usage: race.py BUILD [PATTERN]
+"""Races neap against its peers and prints Markdown tables. Usage: race.py BUILD [PATTERN]"""
 
-Each contestant is a runner in a process of its own, which answers each command with one line of numbers:
-
-    prepare KIND        load the inputs and run ten times; answers samples of the last results
-    time CALLS          answers the seconds that so many calls took
-    limit KIND AMOUNT   (C only) answers the seconds that the hardware needs for that much work
-    elements            (Lua only) answers the seconds for one t[i], and for one t[i] = v
-
-The runners take turns, and all but one are stopped, so that no idle thread pool spins against another's work.
-"""
-
-import math
-import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
 import time
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
 import numpy as np
 
+from race_boost import race_boost
+from runners import C, HERE, LUA, PEER_ENVIRONMENT, ROUNDS, Runner, duration, start_runner, verdict, with_spread
 from workloads import ROWS, SAMPLES, Row, write_inputs
 
-HERE = Path(__file__).resolve().parent
-ROUNDS, SECONDS_A_TURN = 15, 0.06
-LUA, C, LIMIT = "neap", "neap C", "limit"
-
-# Each peer at its best: freed memory is kept, and OpenBLAS picks its own kernels.
-PEER_ENVIRONMENT = {
-    **{name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")},
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 32),
-    "JAX_PLATFORMS": "cpu",
-    "TF_CPP_MIN_LOG_LEVEL": "3",
-}
-
-
-class Runner:
-    def __init__(self, command: list[str], folder: Path, environment: dict[str, str] | None = None) -> None:
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, text=True)
-
-    def ask(self, command: str) -> list[float]:
-        assert self.process.stdin and self.process.stdout
-        self.process.send_signal(signal.SIGCONT)
-        print(command, file=self.process.stdin, flush=True)
-        answer = self.process.stdout.readline()
-        if not answer:
-            sys.exit(f"{self.process.args!r} failed at: {command}")
-        self.process.send_signal(signal.SIGSTOP)
-        return [float(word) for word in answer.split()]
-
-    def seconds_a_call(self, calls: int) -> float:
-        self.ask(f"time {max(calls // 4, 1)}")  # the other runners have had the caches since the last turn
-        return self.ask(f"time {calls}")[0] / calls
-
-    def calls_for_a_turn(self) -> int:
-        calls = 1
-        while (seconds := self.ask(f"time {calls}")[0]) < SECONDS_A_TURN / 4:
-            calls *= 4
-        return math.ceil(calls * SECONDS_A_TURN / seconds)
-
-    def close(self) -> None:
-        self.process.send_signal(signal.SIGCONT)
-        self.process.communicate()
-
-
-def duration(seconds: float) -> str:
-    scale, unit = next(
-        (s, u) for s, u in ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")) if seconds >= s or u == "ns"
-    )
-    return f"{seconds / scale:.3g} {unit}"
-
-
-def with_spread(times: list[float]) -> str:
-    low, middle, high = quantiles(times, n=4)
-    return f"{duration(middle)} ±{50 * (high - low) / middle:.0f}%"
-
-
-def verdict(ratio: float, target: float) -> str:
-    return f"{ratio:.2f}x | {target:g}x {'met' if ratio >= target else 'MISSED'}"
+LIMIT = "limit"
 
 
 def check_results(row: Row, samples: dict[str, list[float]]) -> None:
@@ -95,9 +27,9 @@ def check_results(row: Row, samples: dict[str, list[float]]) -> None:
 
 
 def race(row: Row, runners: dict[str, Runner], folder: Path) -> str:
-    write_inputs(row, folder)
+    write_inputs(row.inputs, folder)
     names = [LUA, C, *row.peers]
-    check_results(row, {name: runners[name].ask(f"prepare {row.kind}") for name in names})
+    check_results(row, {name: runners[name].ask(f"prepare {row.kind} 10") for name in names})
 
     calls = {name: runners[name].calls_for_a_turn() for name in names}
     times: dict[str, list[float]] = {name: [] for name in [*names, LIMIT]}
@@ -154,13 +86,8 @@ def main() -> None:
         print(race_start_up(neap), flush=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        runners = {
-            LUA: Runner([neap, str(HERE / "runner.lua")], folder),
-            C: Runner([str(programs / "bench-runner")], folder),
-        }
-        environment = {**PEER_ENVIRONMENT, "UNORDERED_MAP_LIBRARY": str(programs / "bench-unordered-map.so")}
-        for peer in {peer for row in ROWS for peer in row.peers}:
-            runners[peer] = Runner([sys.executable, str(HERE / "peer.py"), peer], folder, environment)
+        names = {LUA, C, *(peer for row in ROWS if re.search(pattern, row.title) for peer in row.peers)}
+        runners = {own: start_runner(own, programs, folder) for own in names}
         try:
             for row in ROWS:
                 if re.search(pattern, row.title):
@@ -172,6 +99,8 @@ def main() -> None:
         finally:
             for runner in runners.values():
                 runner.close()
+    if re.search(pattern, "boosting"):
+        race_boost(programs)
     for script in ("job", "frames"):
         if re.search(pattern, script):
             subprocess.run([neap, str(HERE / f"{script}.lua")], check=True)

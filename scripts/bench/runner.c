@@ -1,4 +1,4 @@
-/* The runner for neap through its C API. race.py describes its commands. */
+/* The runner for neap through its C API. runners.py describes its commands. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,7 +63,7 @@ int main(void) {
     work prepared = NULL;
     while (fgets(line, sizeof line, stdin) && sscanf(line, "%63s %63s %63s", command, first, second) > 0) {
         if (strcmp(command, "prepare") == 0) {
-            run(prepared = prepare(first), 10);
+            run(prepared = prepare(first), strtol(second, NULL, 10));
             for (int i = 0; i < NEAP_MAX_RESULTS && results[i]; i++)
                 print_samples(results[i]);
         } else if (strcmp(command, "limit") == 0) {

@@ -1,4 +1,4 @@
--- The runner for neap from Lua, written as a user would write it. race.py describes its commands.
+-- The runner for neap from Lua, written as a user would write it. runners.py describes its commands.
 local neap = require "neap"
 local models = dofile((arg[0]:gsub("[^/]*$", "models.lua", 1)))
 
@@ -66,6 +66,12 @@ local ARGUMENTS = {
   accumulate = function(...)
     return accumulate_and_flush, ...
   end,
+  boost = function(...)
+    return { objective = "binary", rounds = 100, max_depth = 6, learning_rate = 0.1, progress = false }, ...
+  end,
+  predict = function(x)
+    return neap.boost.load "neap.json", x
+  end,
 }
 
 local EXPRESSIONS = {
@@ -87,6 +93,8 @@ local EXPRESSIONS = {
   fill_grad = "neap.sparse_fill_empty_rows_grad(a, b)",
   pushes = "a(b)",
   accumulate = "a(b, c, d, e)",
+  boost = "neap.boost.train(b, c, a):save 'neap.json'",
+  predict = "a:predict(b)",
 }
 
 -- Each kind gets a loop of its own, so that the JIT sees what it would see in a user's script.
@@ -138,10 +146,10 @@ end
 
 local run
 for line in io.lines() do
-  local command, first = line:match "(%S+) ?(%S*)"
+  local command, first, second = line:match "(%S+) ?(%S*) ?(%S*)"
   if command == "prepare" then
     run = prepare(first)
-    print(samples_of(run(10)))
+    print(second == "0" and "" or samples_of(run(tonumber(second) --[[@as integer]])))
     -- The file's bytes were on Lua's heap, whose size paces the collector.
     collectgarbage()
     collectgarbage()

@@ -205,7 +205,7 @@ def encoded_list(arrays: list[Any]) -> bytes:
     return b"".join([*parts, bytes(8)])
 
 
-def write_inputs(row: Row, folder: Path) -> None:
-    arrays = row.inputs(np.random.default_rng(0))
+def write_inputs(inputs: Inputs, folder: Path) -> None:
+    arrays = inputs(np.random.default_rng(0))
     (folder / "inputs.list").write_bytes(encoded_list(arrays))
     np.savez(folder / "inputs.npz", *arrays)

@@ -10,6 +10,7 @@ enum { MAX_ROWS = 10000 };
 static neap_context *context;
 static neap_tensor **inputs, *rows[MAX_ROWS];
 static const neap_op *op;
+static neap_forest *forest;
 static neap_value args[MAX_INPUTS];
 static int arg_count, row_count;
 
@@ -67,6 +68,26 @@ static void accumulate_and_flush(neap_tensor **results) {
     results[3] = summary.hessians;
 }
 
+static void boost(neap_tensor **results) {
+    enum { ROUNDS = 100 };
+    neap_boost_options options = neap_boost_defaults();
+    options.objective = NEAP_BINARY;
+    options.learning_rate = 0.1;
+    neap_booster *booster;
+    must(neap_booster_new(context, &options, &(neap_boost_data){inputs[0], inputs[1], NULL}, NULL, &booster));
+    for (int round = 0; round < ROUNDS; round++)
+        must(neap_booster_round(booster, NULL, NULL));
+    neap_forest_release(forest);
+    must(neap_booster_forest(booster, ROUNDS, &forest));
+    must(neap_forest_save(context, "neap.json", forest));
+    neap_booster_release(booster);
+    results[0] = NULL;
+}
+
+static void predict(neap_tensor **results) {
+    must(neap_forest_predict(context, forest, inputs[0], false, results));
+}
+
 static void apply_op(neap_tensor **results) {
     must(neap_apply(context, op, args, arg_count, results));
 }
@@ -100,6 +121,13 @@ work prepare_work(neap_context *given_context, const char *kind, neap_tensor **g
     const work of_graphs = prepare_graph_work(context, kind, inputs, count);
     if (of_graphs)
         return of_graphs;
+    if (strcmp(kind, "boost") == 0)
+        return boost;
+    if (strcmp(kind, "predict") == 0) {
+        neap_forest_release(forest);
+        must(neap_forest_load(context, "neap.json", &forest));
+        return predict;
+    }
     if (strcmp(kind, "pushes") == 0) {
         prepare_rows(false);
         return push_and_stack;
