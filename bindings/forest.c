@@ -134,7 +134,48 @@ static int names(lua_State *L) {
     return 1;
 }
 
-const luaL_Reg forest_functions[] = {{NULL, NULL}};
-const luaL_Reg forest_methods[] = {
-    {"predict", predict}, {"importance", importance}, {"columns", columns}, {"outputs", outputs},
-    {"trees", trees},     {"objective", objective},   {"names", names},     {NULL, NULL}};
+static int save(lua_State *L) {
+    const state *S = check_permitted(L, NEAP_LUA_FILES, "save");
+    check_forest(L, "save");
+    take_arguments(L, 2, "save");
+    const char *path = check_text(L, 2, "save", "the path");
+    RUN(L, NULL, neap_forest_save(S->context, path, check_forest(L, "save")))
+    return 0;
+}
+
+static int encode(lua_State *L) {
+    state *S = state_of(L);
+    take_arguments(L, 1, "encode");
+    handle *h = handle_push(L, S);
+    RUN(L, NULL, neap_forest_encode(S->context, check_forest(L, "encode"), &h->tensor))
+    push_bytes(L, h, "encode");
+    return 1;
+}
+
+static int push_forest(lua_State *L, input from, const char *name) {
+    state *S = state_of(L);
+    const bool all_rounds = check_flag_option(L, 2, "all_rounds", name);
+    void *box = object_push(L, S, NEAP_OBJECT_FOREST);
+    neap_object made = {.kind = NEAP_OBJECT_FOREST};
+    RUN(L, NULL,
+        from.path ? neap_forest_load(S->context, from.path, all_rounds, &made.as.forest)
+                  : neap_forest_decode(S->context, from.bytes, from.count, all_rounds, &made.as.forest))
+    object_adopt(S, box, made);
+    collector_charge(S, neap_object_bytes(made));
+    return 1;
+}
+
+static int load(lua_State *L) {
+    return push_forest(L, check_path(L, "load"), "load");
+}
+
+static int decode(lua_State *L) {
+    return push_forest(L, check_bytes(L, "decode"), "decode");
+}
+
+const luaL_Reg forest_functions[] = {{"load_forest", load}, {"decode_forest", decode}, {NULL, NULL}};
+const luaL_Reg forest_methods[] = {{"predict", predict}, {"importance", importance},
+                                   {"columns", columns}, {"outputs", outputs},
+                                   {"trees", trees},     {"objective", objective},
+                                   {"names", names},     {"save", save},
+                                   {"encode", encode},   {NULL, NULL}};

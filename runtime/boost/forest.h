@@ -37,9 +37,10 @@ typedef struct forest_parts {
     int32_t parallel_trees;                 /* that a round adds to each output */
 } forest_parts;
 
-/* The score before the first tree. Model files hold a binary classifier's as a probability. */
+/* The score before the first tree. Model files hold a binary classifier's as a probability, which
+ * XGBoost keeps from 0 and 1. */
 static inline float start_score(neap_objective objective, float base) {
-    return objective == NEAP_BINARY ? -logf(1 / base - 1) : base;
+    return objective == NEAP_BINARY ? -logf(1 / fminf(fmaxf(base, 1e-6F), 1 - 1e-6F) - 1) : base;
 }
 
 /* Checks and copies the parts. */

@@ -106,7 +106,8 @@ static neap_status pack_outputs(const neap_forest *forest, packed_output *output
         outputs[k].start = link == LINK_EXP
                                ? logf(base)
                                : start_score(link == LINK_SIGMOID ? NEAP_BINARY : NEAP_REGRESSION, base);
-        if (!isfinite(outputs[k].start))
+        if (!isfinite(base) || (base < 0 && (link == LINK_EXP || link == LINK_SIGMOID)) ||
+            (base > 1 && link == LINK_SIGMOID))
             return invalid("the base score %s is not one that the objective '%s' can have",
                            value_text(neap_real(base)).text, forest->objective->file_name);
     }
