@@ -3,9 +3,9 @@
  * It starts with a packed_tree for each tree, sorted by output; a packed_output for each output; and the
  * columns that any split uses, ascending. The trees point into the rest.
  *
- * Values are compared as integer keys. The u-th used column has two slots: 2u holds its key, and 2u + 1 the
- * negative. A missing value is the lowest key in both, so a split sends it either way by its choice of slot,
- * and every test is one comparison. */
+ * Values are compared as integer keys. Each used column has two slots: one in the first half for its key, and
+ * one in the second for the negative. A missing value is the lowest key in both, so a split sends it either
+ * way by its choice of slot, and every test is one comparison. */
 #ifndef NEAP_KERNELS_FOREST_H
 #define NEAP_KERNELS_FOREST_H
 
@@ -18,20 +18,22 @@ enum { FOREST_BLOCK = 64, DEEPEST_CROWN = 6, MISSING_KEY = -INT32_MAX - 1, INFIN
 
 /* A row takes the second branch if its key is above the limit. */
 typedef struct packed_test {
-    int32_t slot, limit;
+    uint32_t line; /* the slot times FOREST_BLOCK: where its keys start in a block of rows */
+    int32_t limit;
 } packed_test;
 
-/* A place is the offset of a split in the table, or the complement of the offset of a leaf's score. */
-typedef struct packed_split {
+/* A place is a node's offset in the table. A leaf's is odd. It leads to itself, so that a walk may go on
+ * while others finish, and has its score in the branch that no key can take. */
+typedef struct packed_node {
     packed_test test;
-    int32_t places[2];
-} packed_split;
+    uint32_t places[2];
+} packed_node;
 
 /* The crown is the top of the tree again, padded to be complete, for vectors that run every test: its tests
- * level by level, with slots times FOREST_BLOCK, and then its ends. Those are scores, or places if the tree
- * goes on. */
+ * level by level, and then its ends. Those are scores, or places if the tree goes on. */
 typedef struct packed_tree {
-    int32_t root, crown, crown_depth, goes_on;
+    uint32_t root, crown;
+    int32_t crown_depth, goes_on;
 } packed_tree;
 
 typedef struct packed_output {
@@ -53,8 +55,16 @@ static inline int32_t forest_key(int32_t bits, bool negated) {
     return size > INFINITY_BITS ? (int32_t)MISSING_KEY : key;
 }
 
-static inline float leaf_score(const int32_t *table, int32_t place) {
-    return ((const float *)table)[~place];
+static inline const packed_node *node_at(const int32_t *table, uint64_t place) {
+    return (const packed_node *)(table + place);
+}
+
+static inline bool is_leaf_place(uint64_t place) {
+    return place & 1;
+}
+
+static inline float leaf_score(const int32_t *table, uint64_t place) {
+    return *(const float *)&node_at(table, place)->places[1];
 }
 
 static inline void apply_softmax(float *scores, int32_t count) {

@@ -2,12 +2,14 @@
 #include "kernels/forest.h"
 #include "kernels/nvrtc/kernel.cuh"
 
-INLINE float tree_score(const forest_args &a, const int32_t *columns, int64_t row, int32_t place) {
-    while (place >= 0) {
-        const packed_split split = *(const packed_split *)(a.table + place);
-        const float x = load<float>(a.x, row * a.row_stride + columns[split.test.slot / 2] * a.column_stride);
-        const bool is_above = forest_key(__float_as_int(x), split.test.slot % 2) > split.test.limit;
-        place = is_above ? split.places[1] : split.places[0];
+INLINE float tree_score(const forest_args &a, const int32_t *columns, int64_t row, uint32_t place) {
+    while (!is_leaf_place(place)) {
+        const packed_node node = *node_at(a.table, place);
+        const int32_t slot = node.test.line / FOREST_BLOCK, used = a.attrs.used_columns;
+        const int64_t column = columns[slot < used ? slot : slot - used];
+        const float x = load<float>(a.x, row * a.row_stride + column * a.column_stride);
+        place =
+            forest_key(__float_as_int(x), slot >= used) > node.test.limit ? node.places[1] : node.places[0];
     }
     return leaf_score(a.table, place);
 }

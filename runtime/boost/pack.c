@@ -11,7 +11,7 @@ typedef struct packer {
     const neap_forest *forest;
     int32_t *columns; /* that are used, ascending */
     int32_t used_columns;
-    int32_t *places; /* by node of the tree at hand */
+    uint32_t *places; /* by node of the tree at hand */
     int32_t *table;
     int64_t words; /* so far */
 } packer;
@@ -45,54 +45,49 @@ static int64_t crown_words(int depth) {
     return (((int64_t)1 << depth) - 1) * WORDS(packed_test) + ((int64_t)1 << depth);
 }
 
-/* Each tree starts on a whole split, so that none straddles a cache line. */
+/* Splits, a word that makes the leaves' places odd, leaves, and the crown. No split straddles a cache line.
+ */
 static int64_t tree_words(const neap_forest *forest, const tree_place *tree) {
-    const int64_t splits = tree->node_count / 2;
     const int depth = depth_below(forest->nodes + tree->first_node, 0, DEEPEST_CROWN);
-    return round_up(splits * WORDS(packed_split) + splits + 1 + crown_words(depth), WORDS(packed_split));
+    return round_up(tree->node_count * WORDS(packed_node) + 1 + crown_words(depth), WORDS(packed_node));
 }
 
-static packed_split pack_split(const packer *p, const tree_node *node) {
-    const int32_t *used = bsearch(&node->column, p->columns, p->used_columns, sizeof *used, by_value);
-    const int32_t slot = 2 * (int32_t)(used - p->columns), left = p->places[node->left],
-                  right = p->places[node->right];
+static packed_node pack_node(const packer *p, const tree_node *node, uint32_t place) {
     int32_t bits;
     memcpy(&bits, &node->value, sizeof bits);
+    if (is_leaf(node))
+        return (packed_node){{0, INT32_MAX}, {place, bits}};
+    const int32_t *used = bsearch(&node->column, p->columns, p->used_columns, sizeof *used, by_value);
+    const uint32_t slot = used - p->columns, left = p->places[node->left], right = p->places[node->right];
     if (node->missing_goes_left)
-        return (packed_split){{slot, forest_key(bits, false) - 1}, {left, right}};
-    return (packed_split){{slot + 1, forest_key(bits, true)}, {right, left}};
+        return (packed_node){{slot * FOREST_BLOCK, forest_key(bits, false) - 1}, {left, right}};
+    return (packed_node){{(p->used_columns + slot) * FOREST_BLOCK, forest_key(bits, true)}, {right, left}};
 }
 
-/* Below a leaf, both branches of every test lead to that leaf. */
-static void pack_crown(int32_t *table, const packed_tree *tree, int node, int32_t place) {
+static void pack_crown(int32_t *table, const packed_tree *tree, int position, uint32_t place) {
+    const packed_node *node = node_at(table, place);
     const int tests = (1 << tree->crown_depth) - 1;
-    if (node >= tests) {
-        table[tree->crown + tests + node] = tree->goes_on ? place : table[~place];
+    if (position >= tests) {
+        table[tree->crown + tests + position] = (int32_t)(tree->goes_on ? place : node->places[1]);
         return;
     }
-    const packed_split split =
-        place < 0 ? (packed_split){{0}, {place, place}} : *(packed_split *)(table + place);
-    ((packed_test *)(table + tree->crown))[node] =
-        (packed_test){split.test.slot * FOREST_BLOCK, split.test.limit};
-    pack_crown(table, tree, 2 * node + 1, split.places[0]);
-    pack_crown(table, tree, 2 * node + 2, split.places[1]);
+    ((packed_test *)(table + tree->crown))[position] = node->test;
+    pack_crown(table, tree, 2 * position + 1, node->places[0]);
+    pack_crown(table, tree, 2 * position + 2, node->places[!is_leaf_place(place)]);
 }
 
 static packed_tree pack_tree(packer *p, const tree_place *tree) {
     const tree_node *nodes = p->forest->nodes + tree->first_node;
-    int64_t next_split = p->words, next_leaf = next_split + tree->node_count / 2 * WORDS(packed_split);
+    uint32_t next_split = p->words, next_leaf = next_split + tree->node_count / 2 * WORDS(packed_node) + 1;
     for (int32_t i = 0; i < tree->node_count; i++) {
-        p->places[i] = (int32_t)(is_leaf(&nodes[i]) ? ~next_leaf++ : next_split);
-        next_split += is_leaf(&nodes[i]) ? 0 : WORDS(packed_split);
+        uint32_t *next = is_leaf(&nodes[i]) ? &next_leaf : &next_split;
+        p->places[i] = *next;
+        *next += WORDS(packed_node);
     }
-    for (int32_t i = 0; i < tree->node_count; i++) {
-        if (is_leaf(&nodes[i]))
-            memcpy(p->table + ~p->places[i], &nodes[i].value, sizeof(float));
-        else
-            *(packed_split *)(p->table + p->places[i]) = pack_split(p, &nodes[i]);
-    }
+    for (int32_t i = 0; i < tree->node_count; i++)
+        *(packed_node *)(p->table + p->places[i]) = pack_node(p, &nodes[i], p->places[i]);
     const int depth = depth_below(nodes, 0, DEEPEST_CROWN + 1);
-    const packed_tree packed = {p->places[0], (int32_t)next_leaf, (int32_t)min_i64(depth, DEEPEST_CROWN),
+    const packed_tree packed = {p->places[0], next_leaf, (int32_t)min_i64(depth, DEEPEST_CROWN),
                                 depth > DEEPEST_CROWN};
     pack_crown(p->table, &packed, 0, packed.root);
     p->words += tree_words(p->forest, tree);
@@ -131,7 +126,7 @@ static neap_status pack(neap_context *context, packer *p, neap_forest *forest) {
     find_used_columns(p);
     p->words = round_up(forest->info.trees * WORDS(packed_tree) +
                             forest->info.outputs * WORDS(packed_output) + p->used_columns,
-                        WORDS(packed_split));
+                        WORDS(packed_node));
     int64_t words = p->words;
     for (int64_t t = 0; t < forest->info.trees; t++)
         words += tree_words(forest, &forest->trees[t]);

@@ -4,6 +4,8 @@
 
 /* Rows that share the loads of a crown's tests. More would not fit the registers. */
 enum { STRIPE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2, STRIPE = STRIPE_VECTORS * LANES };
+enum { WALKERS = 8 };
+_Static_assert(STRIPE % WALKERS == 0, "every walker starts from an end of the crown");
 
 typedef struct stripe {
     mask part[STRIPE_VECTORS];
@@ -25,7 +27,7 @@ INLINE stripe ends_below_0(crown c, int node) {
 INLINE stripe choose(crown c, int node, stripe first, stripe second) {
     const packed_test test = c.tests[node];
     FOR_UNROLLED (int v = 0; v < STRIPE_VECTORS; v++) {
-        const mask keys = (mask)v_load((const elem *)c.keys + test.slot + v * LANES);
+        const mask keys = (mask)v_load((const elem *)c.keys + test.line + v * LANES);
         first.part[v] = (mask)v_pick(keys > test.limit, (vec)second.part[v], (vec)first.part[v]);
     }
     return first;
@@ -46,7 +48,7 @@ DEFINE_LEVEL(6, 5)
 
 /* Running all 63 tests on whole vectors takes less than each row looking up its own six. */
 static __attribute__((noinline)) void find_ends(const int32_t *table, const packed_tree *tree,
-                                                const int32_t *keys, int32_t *to) {
+                                                const int32_t *keys, uint32_t *to) {
     const int32_t *words = table + tree->crown;
     const crown c = {(const packed_test *)words, words + (1 << tree->crown_depth) - 1, keys};
     stripe ends;
@@ -63,49 +65,42 @@ static __attribute__((noinline)) void find_ends(const int32_t *table, const pack
         v_store((elem *)to + v * LANES, (vec)ends.part[v]);
 }
 
-/* Takes each place down to a leaf. They belong to the rows of a block, or else all to one row. Each steps in
- * turn with no branch, so that their loads overlap, and drops out at its leaf. */
-INLINE void descend(const int32_t *table, const int32_t *keys, bool is_block, int32_t *places,
-                    int64_t count) {
-    uint8_t walkers[FOREST_BLOCK];
-    int64_t walking = 0;
+/* Takes WALKERS places down to their leaves, in step and with no branch, so that their loads overlap. They
+ * belong to neighbouring rows of a block, or else all to one row. */
+INLINE void descend(const int32_t *table, const int32_t *keys, bool is_block, const uint32_t *from,
+                    float *scores) {
+    uint64_t places[WALKERS], common_bits = 1;
+    FOR_UNROLLED (int w = 0; w < WALKERS; w++)
+        common_bits &= places[w] = from[w];
+    while (!is_leaf_place(common_bits)) {
+        common_bits = 1;
+        FOR_UNROLLED (int w = 0; w < WALKERS; w++) {
+            const packed_node *node = node_at(table, places[w]);
+            const int32_t key = is_block ? (keys + w)[node->test.line] : keys[node->test.line / FOREST_BLOCK];
+            common_bits &= places[w] = node->places[key > node->test.limit];
+        }
+    }
+    FOR_UNROLLED (int w = 0; w < WALKERS; w++)
+        scores[w] = leaf_score(table, places[w]);
+}
+
+/* From the bits of `count` floats. */
+static void make_keys(int32_t *keys, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
-        walkers[walking] = (uint8_t)i;
-        walking += places[i] >= 0;
-    }
-    while (walking > 0) {
-        const int64_t before = walking;
-        walking = 0;
-        for (int64_t w = 0; w < before; w++) {
-            const int64_t i = walkers[w], slot = ((const packed_split *)(table + places[i]))->test.slot;
-            const packed_split *split = (const packed_split *)(table + places[i]);
-            places[i] = split->places[keys[is_block ? slot * FOREST_BLOCK + i : slot] > split->test.limit];
-            walkers[walking] = (uint8_t)i;
-            walking += places[i] >= 0;
-        }
+        const int32_t bits = keys[i];
+        keys[i] = forest_key(bits, false);
+        keys[count + i] = forest_key(bits, true);
     }
 }
 
-INLINE void make_keys(int32_t *keys, int64_t used_columns, int64_t line) {
-    for (int64_t u = 0; u < used_columns; u++, keys += 2 * line)
-        for (int64_t r = 0; r < line; r++) {
-            const int32_t bits = keys[r];
-            keys[r] = forest_key(bits, false);
-            keys[line + r] = forest_key(bits, true);
-        }
-}
-
+/* Rows past the last have keys that mean nothing, but any key leads to some leaf. */
 static void add_tree(const int32_t *table, const packed_tree *tree, const int32_t *keys, int64_t rows,
                      float *sums) {
-    _Alignas(VECTOR_BYTES) int32_t ends[FOREST_BLOCK];
+    _Alignas(VECTOR_BYTES) uint32_t ends[FOREST_BLOCK];
     for (int64_t r = 0; r < rows; r += STRIPE)
         find_ends(table, tree, keys + r, ends + r);
-    if (tree->goes_on) {
-        descend(table, keys, true, ends, rows);
-        for (int64_t r = 0; r < rows; r++)
-            sums[r] += leaf_score(table, ends[r]);
-        return;
-    }
+    for (int64_t r = 0; r < rows && tree->goes_on; r += WALKERS)
+        descend(table, keys + r, true, ends + r, (float *)ends + r);
     for (int64_t r = 0; r < rows; r += LANES)
         v_store(sums + r, v_load(sums + r) + v_load((const elem *)ends + r));
 }
@@ -113,7 +108,7 @@ static void add_tree(const int32_t *table, const packed_tree *tree, const int32_
 static void score_block(const forest_attrs *attrs, const int32_t *table, int32_t *keys, int64_t rows,
                         float *to) {
     const packed_output *outputs = packed_outputs(attrs, table);
-    make_keys(keys, attrs->used_columns, FOREST_BLOCK);
+    make_keys(keys, (int64_t)attrs->used_columns * FOREST_BLOCK);
     for (int64_t k = 0, t = 0; k < attrs->outputs; k++) {
         _Alignas(VECTOR_BYTES) float sums[FOREST_BLOCK];
         for (int r = 0; r < FOREST_BLOCK; r++)
@@ -127,20 +122,22 @@ static void score_block(const forest_attrs *attrs, const int32_t *table, int32_t
 
 static void score_row(const forest_attrs *attrs, const int32_t *table, int32_t *keys, float *to) {
     const packed_output *outputs = packed_outputs(attrs, table);
-    make_keys(keys, attrs->used_columns, 1);
+    make_keys(keys, attrs->used_columns);
     for (int64_t k = 0, t = 0; k < attrs->outputs; k++) {
         float sum = outputs[k].start;
         while (t < outputs[k].end_tree) {
-            int32_t places[FOREST_BLOCK];
-            const int64_t count = min_i64(FOREST_BLOCK, outputs[k].end_tree - t);
-            for (int64_t i = 0; i < count; i++)
-                places[i] = ((const packed_tree *)table)[t++].root;
-            descend(table, keys, false, places, count);
-            for (int64_t i = 0; i < count; i++)
-                sum += leaf_score(table, places[i]);
+            uint32_t roots[WALKERS];
+            float scores[WALKERS];
+            const int64_t count = min_i64(WALKERS, outputs[k].end_tree - t);
+            FOR_UNROLLED (int w = 0; w < WALKERS; w++)
+                roots[w] = ((const packed_tree *)table)[t + min_i64(w, count - 1)].root;
+            descend(table, keys, false, roots, scores);
+            for (int w = 0; w < count; w++)
+                sum += scores[w];
+            t += count;
         }
         to[k] = sum;
     }
 }
 
-const forest_loops SIMD_TABLE(forest) = {STRIPE / 6, score_block, score_row};
+const forest_loops SIMD_TABLE(forest) = {score_block, score_row};

@@ -235,9 +235,8 @@ typedef struct random_loops {
 } random_loops;
 
 /* For float32 only. The keys of a block of rows are a matrix with a line for each slot; those of one row are
- * a vector. Both start as the used columns' values, in the even slots. */
+ * a vector. Both start as the used columns' values, in the first half. */
 typedef struct forest_loops {
-    int64_t fewest_rows; /* that are scored sooner as a block than one by one */
     /* These write the scores, row after row. */
     void (*score_block)(const forest_attrs *attrs, const int32_t *table, int32_t *keys, int64_t rows,
                         float *to);
