@@ -1,5 +1,6 @@
 -- make install and the rock, from the build at hand. It needs the sources, so only the `install` target runs it.
 local H = require "spec.support.helpers"
+local ranks = require "spec.support.ranks"
 
 local MAKE = "make -s BUILD=" .. H.BUILD
 local INTERPRETERS = { ["5.1"] = "luajit", ["5.4"] = "lua5.4" }
@@ -48,6 +49,11 @@ local function check_example(command, data)
   assert.matches('^"Such fun": good\n', elsewhere(("%s %s/neap/examples/bag_of_words.lua"):format(command, data)))
 end
 
+local function check_ranks(settings, host)
+  local code = H.quote "local dist = require 'neap.dist' if dist.rank() == 1 then print(dist.size()) end"
+  assert.equal("2\n", elsewhere(settings .. " " .. ranks.command(2, host .. " -e " .. code)))
+end
+
 -- Each source prints 6.
 local function check_c_program(libdir, package, source)
   local script = [[
@@ -88,8 +94,15 @@ describe("make install", function()
 
   it("gives an executable that trains", function() check_example(prefix .. "/bin/neap", prefix .. "/share") end)
 
+  it("gives an executable that finds the MPI module", function() check_ranks("", prefix .. "/bin/neap") end)
+
   for version, lua in pairs(INTERPRETERS) do
     local modules = prefix .. "/lib/lua/" .. version
+
+    it(
+      "lets " .. lua .. " find the MPI module",
+      function() check_ranks(("LUA_CPATH='%s/?.so'"):format(modules), lua) end
+    )
 
     it(
       "gives a module that trains in " .. lua,
@@ -142,6 +155,8 @@ describe("the rock", function()
       local rock = succeed(luarocks .. "show --rock-dir neap"):match "%S+"
       check_example(('eval "$(%s path)"; %s'):format(luarocks, lua), rock .. "/share")
       if lua == "luajit" then check_example(tree .. "/bin/neap", rock .. "/share") end
+      check_ranks(('eval "$(%s path)";'):format(luarocks), lua)
+      if lua == "luajit" then check_ranks("", tree .. "/bin/neap") end
       check_c_program(rock .. "/c/lib", "neap", "plain.c")
       succeed(luarocks .. "remove neap")
       assert.is_nil(files_under(tree):sub(#tree):find "neap")

@@ -215,23 +215,10 @@ describe("the character transformer #cpu", function()
 end)
 
 describe("the Fashion-MNIST example #cpu", function()
-  -- An image's class is which of its rows are bright.
-  local function write_images(part, count)
-    local images, labels = {}, {}
-    for i = 1, count do
-      local class = i % 10
-      images[i], labels[i] = ("\0"):rep(56 * class) .. ("\255"):rep(56) .. ("\0"):rep(728 - 56 * class), class
-    end
-    local size = string.char(0, 0, math.floor(count / 256), count % 256)
-    write(part .. "-images-idx3-ubyte.gz", "\0\0\8\3" .. size .. ("\0\0\0\28"):rep(2) .. table.concat(images))
-    write(part .. "-labels-idx1-ubyte.gz", "\0\0\8\1" .. size .. string.char(unpack(labels)))
-  end
-
   for _, script in ipairs { "fashion_mnist", "fashion_cnn" } do
     it(script .. " learns from a folder, and says if the files are missing", function()
       refuses("dataset-fashion-mnist", script, folder)
-      write_images("train", 1280)
-      write_images("t10k", 70)
+      require "spec.support.fashion_files"(folder)
       assert.matches("test accuracy: 1.0000", succeeds(script, folder))
     end)
   end

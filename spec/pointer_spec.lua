@@ -134,9 +134,10 @@ describe("withhold #cpu", function()
   it("takes away just what it names, also from references taken before", function()
     local output, code = H.run [[
       local x, path = neap.ones { 1 }, os.tmpname()
-      local pointer, files = require "neap.pointer", neap.io
+      local pointer, dist, files = require "neap.pointer", require "neap.dist", neap.io
       local calls = {
         pointer = { { pointer.wrap, 0, { 0 } }, { pointer.address, x }, { pointer.revoke, x } },
+        dist = { { dist.rank }, { dist.barrier }, { dist.broadcast, x }, { dist.all_reduce, x } },
         kernels = { { neap.cuda.kernel, {} } },
         names = { { neap.publish, "x", x }, { neap.lookup, "x" }, { neap.unpublish, "x" } },
         limits = { { neap.set_threads, 1 }, { neap.set_memory_limit } },

@@ -37,6 +37,7 @@ describe("the reference #cpu #program", function()
       assert.same({}, documented)
     end
     compare("neap", neap)
+    compare("dist", require "neap.dist")
     compare("pointer", require "neap.pointer")
     if package.preload["neap.thread"] then compare("thread", require "neap.thread") end
   end)

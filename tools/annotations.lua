@@ -27,7 +27,7 @@ for operator in ("add sub mul div pow mod"):gmatch "%a+" do
 end
 
 --- The modules besides neap itself, by the first name of their entries.
-local MODULES = { thread = "neap.thread", pointer = "neap.pointer" }
+local MODULES = { thread = "neap.thread", pointer = "neap.pointer", dist = "neap.dist" }
 
 ---@param entry reference.Entry
 ---@return string

@@ -56,6 +56,7 @@ install-all-but-modules: installable
 	install -m 644 $(PUBLIC_HEADERS) "$(DESTDIR)$(INCLUDEDIR)"
 	$(call install_library,neap)
 	$(foreach lua,$(LUAS),$(call install_library,neap-$(lua),$(lua)))
+	$(if $(MPI_MODULE),install -m 755 $(MPI_MODULE) "$(DESTDIR)$(LIBDIR)")
 	$(call install_tree,scripts/examples,examples)
 	$(if $(PROGRAM),install -D -m 755 $(PROGRAM) "$(DESTDIR)$(BINDIR)/neap")
 	$(if $(ANNOTATIONS),$(call install_tree,$(BUILD)/types,types))
@@ -66,7 +67,7 @@ install: install-all-but-modules
 # For every Lua, whichever this machine can build for today.
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/neap" $(foreach file,$(notdir $(PUBLIC_HEADERS)),"$(DESTDIR)$(INCLUDEDIR)/$(file)") \
-	    $(call library_paths,neap) \
+	    $(call library_paths,neap) "$(DESTDIR)$(LIBDIR)/$(MPI_FILE)" \
 	    $(foreach lua,luajit lua5.4,$(call library_paths,neap-$(lua)) $(call module_path,$(lua)))
 	rm -rf "$(DESTDIR)$(DATADIR)/neap"
 
@@ -84,3 +85,4 @@ install-rock:
 	    DESTDIR= PREFIX="$(ROCK)/c" BINDIR="$(ROCK)/bin" DATADIR="$(ROCK)/share" \
 	    LIBDIR="$(ROCK)/c/lib" INCLUDEDIR="$(ROCK)/c/include"
 	@install -D -m 755 $(MODULE_$(ROCK_LUA)) "$(ROCK)/lib/neap.so"
+	@$(if $(MPI_MODULE),install -m 755 $(MPI_MODULE) "$(ROCK)/lib")

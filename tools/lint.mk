@@ -31,13 +31,13 @@ STRICT := $(if $(WERROR),$(BUILD),$(BUILD)/strict)
 
 lint-warnings:
 	$(MAKE) BUILD=$(STRICT) WERROR=-Werror installable emulator \
-	    $(addprefix $(STRICT)/bin/,c-tests emulator-tests bench-runner bench-unordered-map.so)
+	    $(addprefix $(STRICT)/bin/,c-tests emulator-tests bench-runner bench-all-reduce bench-unordered-map.so)
 
 # clang-tidy counts the warnings that it suppressed in system headers, so its output is shown only on failure.
 quietly = output=$$($(1) 2>&1) || { echo "$$output"; exit 1; }
 
 tidy/%:
-	$(call quietly,$(TIDY) $* -- $(LANGUAGE) $(LUA_CFLAGS))
+	$(call quietly,$(TIDY) $* -- $(LANGUAGE) $(LUA_CFLAGS) $(MPI_CFLAGS))
 
 tidy-lua5.4/%:
 	$(call quietly,$(TIDY) $* -- $(LANGUAGE) $(call lua_cflags,lua5.4))

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: test.sh BUILD. Runs the C tests and the specs on each target, as many at once as there are cores: the CUDA
-# emulator, every instruction set that this machine has, the module in each interpreter, the example hosts and the
-# installation. TEST_TARGETS picks among them.
+# emulator, every instruction set that this machine has, the module in each interpreter, the example hosts, ranks under
+# mpirun and the installation. TEST_TARGETS picks among them.
 set -u
 export NEAP_BUILD="$1"
 build=$(cd "$NEAP_BUILD" && pwd)
@@ -69,7 +69,7 @@ test_emulator() {
 # would only repeat themselves.
 test_module() {
     host=$1
-    tags=cuda,hosts,jit,program$2
+    tags=cuda,hosts,mpi,jit,program$2
     shift 2
     run "specs, the module in $host" env NEAP_TEST_HOST="$*" "$@" "$busted" -o TAP --exclude-tags="$tags" \
         --exclude-pattern='^cuda_' --exclude-pattern='^docs_' --exclude-pattern='^program_' --exclude-pattern='^repl_'
@@ -82,10 +82,11 @@ test_target() {
     no-ffi) test_module "luajit without the FFI" ,ffi,int64 luajit -l spec.support.without_ffi ;;
     lua5.4) test_module "Lua 5.4" ,ffi lua5.4 ;;
     hosts) run "specs, the example hosts" "$neap" "$busted" -o TAP --tags=hosts ;;
+    mpi) run "specs, ranks under mpirun" "$neap" "$busted" -o TAP --tags=mpi --exclude-tags="cuda$excluded" ;;
     install) run "the installation" "$neap" "$busted" -o TAP spec/installation.lua ;;
     *)
         run "C tests, $target" env NEAP_CPU="$target" "$build/bin/c-tests"
-        run "specs, $target" env NEAP_CPU="$target" "$neap" "$busted" -o TAP --exclude-tags="cuda,hosts$excluded" $only
+        run "specs, $target" env NEAP_CPU="$target" "$neap" "$busted" -o TAP --exclude-tags="cuda,hosts,mpi$excluded" $only
         ;;
     esac
 }
@@ -101,8 +102,11 @@ fi
 isas=$("$neap" -e 'print(table.concat(select(2, neap.cpu()), " "))' || echo none)
 unsanitized="luajit no-ffi lua5.4 hosts install"
 [ -z "${SANITIZE:-}" ] || unsanitized=
+# ThreadSanitizer would report on the inside of MPI.
+mpi=mpi
+[ "${SANITIZE:-}" != thread ] || mpi=
 : > "$counts"
 # The longest goes first.
-echo "${TEST_TARGETS:-emulator $isas $unsanitized}" | sed "s/best/${isas%% *}/" | xargs -n 1 -P "$(nproc)" "$0" "$1" ||
+echo "${TEST_TARGETS:-emulator $isas $unsanitized $mpi}" | sed "s/best/${isas%% *}/" | xargs -n 1 -P "$(nproc)" "$0" "$1" ||
     echo "0 1" >> "$counts"
 awk '{ passed += $1; failed += $2 } END { print passed + 0 " passed, " failed + 0 " failed"; exit failed > 0 }' "$counts"

@@ -23,6 +23,7 @@ end
 ---@param root any
 local function prepare_broadcast(tensors, root)
   check.count(root, 1, "broadcast", "'root'")
+  check.between(root, 1, core.team_size(), "broadcast", "'root'")
   return flatten(tensors, "broadcast")
 end
 

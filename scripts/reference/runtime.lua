@@ -153,7 +153,7 @@ Thread:running(): boolean
   > worker:join()
   > worker:running() --> false
 # Hosts
-neap.withhold(...: "pointer"|"files"|"kernels"|"names"|"limits")
+neap.withhold(...: "pointer"|"files"|"kernels"|"names"|"limits"|"dist")
   Takes these powers from this Lua state for good: the calls that need them then raise.
   > neap.withhold("pointer", "files")
   > pcall(neap.io.save, "weights", {}) --> false

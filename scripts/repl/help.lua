@@ -57,7 +57,10 @@ end
 ---@return reference.Entry?
 local function entry_holding(value)
   if type(value) ~= "function" and type(value) ~= "table" then return nil end
-  local roots = { neap = neap, thread = package.loaded["neap.thread"], pointer = package.loaded["neap.pointer"] }
+  local roots = { neap = neap }
+  for _, name in ipairs { "thread", "pointer", "dist" } do
+    roots[name] = package.loaded["neap." .. name]
+  end
   for _, entry in ipairs(reference.entries) do
     local held = roots
     for key in entry.path:gmatch "[^.]+" do

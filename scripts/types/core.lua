@@ -62,7 +62,13 @@
 ---@field metatable table
 ---@field watching_calls lightuserdata  points to the number of calls of grad, compile and freeze under way
 ---@field ops fun(): neap.OpRecord[]
----@field withhold fun(...: "pointer"|"files"|"kernels"|"names"|"limits")
+---@field withhold fun(...: "pointer"|"files"|"kernels"|"names"|"limits"|"dist")
+---@field team_rank fun(): integer
+---@field team_size fun(): integer
+---@field barrier fun()
+---@field share_failure fun(name: string, message: string)
+---@field broadcast fun(tensors: neap.Tensor|(string|neap.Tensor)[], root: integer)
+---@field all_reduce fun(tensors: neap.Tensor|(string|neap.Tensor)[], is_mean: boolean)
 ---@field check_permitted fun(power: string, name: string)
 ---@field wrap fun(address: any, shape: integer[], options: table?, owner: any): neap.Tensor
 ---@field revoke fun(t: neap.Tensor)

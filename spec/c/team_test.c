@@ -1,6 +1,9 @@
 /* Collective calls, with threads as ranks. */
+#include <lauxlib.h>
+#include <lualib.h>
 #include <string.h>
 
+#include "kernels/kernel.h"
 #include "runtime/core/heap.h"
 #include "runtime/dist/links.h"
 #include "spec/c/ranks.h"
@@ -157,6 +160,8 @@ static void fail_alone(test_rank *self) {
     CHECK(sum(self, NULL) == NEAP_INVALID && error_has("is missing"));
     CHECK(neap_all_reduce(self->context, self->team, NULL, fails ? -1 : 0, NEAP_SUM) && error_has("is -1"));
     CHECK(neap_all_reduce(self->context, self->team, NULL, 0, fails ? 9 : 0) && error_has("9 is not a"));
+    CHECK(neap_broadcast(self->context, self->team, NULL, 0, fails ? 4 : 1) &&
+          error_has("4 is outside 1..3"));
     check_still_works(self);
 }
 
@@ -214,10 +219,25 @@ TEST(each_allocation_of_a_collective_call_can_fail) {
     run_ranks(2, fail_each_allocation, NULL);
 }
 
-static const char *refuse(__attribute__((unused)) void *user, __attribute__((unused)) int to,
-                          __attribute__((unused)) const void *sent, __attribute__((unused)) size_t sent_bytes,
-                          __attribute__((unused)) int from, __attribute__((unused)) void *received,
-                          __attribute__((unused)) size_t received_bytes) {
+static void sum_in_lua(test_rank *self) {
+    lua_State *L = luaL_newstate();
+    luaL_openlibs(L);
+    neap_lua_set_team(L, self->team);
+    neap_tensor *t = pattern(self->context, 5, self->rank, "float32");
+    CHECK(luaL_loadstring(L, "local dist = require 'neap.dist' dist.all_reduce(...) return dist.rank()") ==
+          0);
+    neap_lua_push(L, t);
+    CHECK(lua_pcall(L, 1, 1, 0) == 0 && lua_tointeger(L, -1) == self->rank);
+    lua_close(L);
+    CHECK(take_pattern(self->context, t, 3));
+}
+
+TEST(a_host_gives_its_own_team_to_a_lua_state) {
+    run_ranks(2, sum_in_lua, NULL);
+}
+
+static const char *refuse(UNUSED void *user, UNUSED int to, UNUSED const void *sent, UNUSED size_t sent_bytes,
+                          UNUSED int from, UNUSED void *received, UNUSED size_t received_bytes) {
     return "nobody is there";
 }
 

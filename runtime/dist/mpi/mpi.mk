@@ -16,3 +16,9 @@ $(BUILD)/obj/runtime/dist/mpi/%.o: LANGUAGE += $(MPI_CFLAGS)
 $(BUILD)/lib/$(MPI_FILE): $(BUILD)/obj/runtime/dist/mpi/module.o
 	@mkdir -p $(@D)
 	$(LINK) $(SHARED) $^ $(MPI_LIBS) -o $@
+
+$(BUILD)/obj/scripts/bench/dist/%.o: LANGUAGE += $(MPI_CFLAGS)
+
+$(BUILD)/bin/bench-all-reduce: $(BUILD)/obj/scripts/bench/dist/all_reduce.o $(BUILD)/lib/libneap.a | $(MPI_MODULE)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(MPI_LIBS) $(LIBS) -o $@
