@@ -103,10 +103,25 @@ static int all_reduce(lua_State *L) {
     return 0;
 }
 
+static neap_status merge(lua_State *L, const state *S, neap_team *team) {
+    const neap_object given = object_at(L, 1);
+    if (given.kind == NEAP_OBJECT_ACCUMULATOR && given.as.accumulator)
+        return neap_accumulator_all_reduce(S->context, team, given.as.accumulator);
+    return neap_team_share_failure(team, neap_fail(NEAP_INVALID, "the accumulator has been freed"));
+}
+
+static int all_reduce_accumulator(lua_State *L) {
+    neap_team *team = team_of(L, "all_reduce");
+    state *S = state_of(L);
+    RUN_CHARGED(L, S, "all_reduce", merge(L, S, team))
+    return 0;
+}
+
 const luaL_Reg dist_functions[] = {{"team_rank", rank},
                                    {"team_size", size},
                                    {"barrier", barrier},
                                    {"share_failure", share_failure},
                                    {"broadcast", broadcast},
                                    {"all_reduce", all_reduce},
+                                   {"all_reduce_accumulator", all_reduce_accumulator},
                                    {NULL, NULL}};

@@ -45,13 +45,18 @@ local function prepare_all_reduce(tensors, op)
   return flatten(tensors, "all_reduce")
 end
 
---- Overwrites every rank's tensors with their sum or mean over all ranks.
----@generic T: neap.Tree
+--- Overwrites every rank's tensors with their sum or mean over all ranks, or an accumulator with the sum of all.
+---@generic T: neap.Tree|neap.Accumulator
 ---@param tensors T
 ---@param op "sum"|"mean"|nil  "sum" by default
 ---@return T tensors
 function dist.all_reduce(tensors, op)
-  core.all_reduce(together("all_reduce", prepare_all_reduce, tensors, op), op == "mean")
+  if getmetatable(tensors) == "neap.Accumulator" then
+    together("all_reduce", check.that, op == nil or op == "sum", "all_reduce", "an accumulator's 'op'", "'sum'", op)
+    core.all_reduce_accumulator(tensors)
+  else
+    core.all_reduce(together("all_reduce", prepare_all_reduce, tensors, op), op == "mean")
+  end
   return tensors
 end
 

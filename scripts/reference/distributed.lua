@@ -15,7 +15,8 @@ dist.barrier()
 dist.broadcast(tensors: Tree, root?: integer): any
   Overwrites every rank's tensors with those of `root`, which is 1 by default, and returns them.
   > require("neap.dist").broadcast(neap.nn.Linear(2, 3):parameters())
-dist.all_reduce(tensors: Tree, op?: "sum"|"mean"): any
-  Overwrites every rank's tensors with their sum, or their mean, over all ranks, and returns them.
+dist.all_reduce(tensors: Tree|Accumulator, op?: "sum"|"mean"): any
+  Overwrites every rank's tensors with their sum, or their mean, over all ranks, and returns them. An accumulator
+  gets the sums and updates of all.
   > require("neap.dist").all_reduce(neap.tensor { 1, 2 }, "mean") --> { 1, 2 }
 ]==]

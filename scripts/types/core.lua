@@ -69,6 +69,7 @@
 ---@field share_failure fun(name: string, message: string)
 ---@field broadcast fun(tensors: neap.Tensor|(string|neap.Tensor)[], root: integer)
 ---@field all_reduce fun(tensors: neap.Tensor|(string|neap.Tensor)[], is_mean: boolean)
+---@field all_reduce_accumulator fun(accumulator: neap.Accumulator)
 ---@field check_permitted fun(power: string, name: string)
 ---@field wrap fun(address: any, shape: integer[], options: table?, owner: any): neap.Tensor
 ---@field revoke fun(t: neap.Tensor)

@@ -156,6 +156,26 @@ local function check_disagreements()
   check_disagreement(dist.broadcast, function(t) dist.broadcast(t, 2) end, from .. 1, from .. 2)
 end
 
+-- One key is every rank's, and one each rank's own.
+local function check_accumulators()
+  local accumulator, freed = neap.accumulator { stamp = 3 }, neap.accumulator()
+  local features = H.tensor({ { 0, 0 }, { rank, 0 } }, "int64")
+  accumulator:add(3, H.tensor({ 0, 0 }, "int32"), features, own { 2 }, neap.ones { 2 })
+  assert.equal(accumulator, dist.all_reduce(accumulator))
+  local merged, expected = accumulator:serialize(), { total }
+  for other = 1, size do
+    expected[other + 1] = other
+  end
+  H.close(expected, merged.gradients)
+  assert.same({ size, size }, { merged.num_updates, merged.hessians[1] })
+  freed:free()
+  check_refusal(function() dist.all_reduce(freed) end, "has been freed")
+  check_refusal(function() dist.all_reduce(accumulator, "mean") end, "must be 'sum'")
+  if size == 1 then return end
+  local stale = rank == size and neap.accumulator { stamp = 2 } or accumulator
+  H.raises(function() dist.all_reduce(stale) end, "the ranks disagree", "stamp 3", "stamp 2")
+end
+
 -- Garbage fills the last rank's memory, so all collect theirs and try again.
 local function check_lack_of_memory()
   local t = own { 1000 }:to "cpu"
@@ -179,6 +199,7 @@ check_graphs()
 check_gradients()
 check_arguments()
 check_lent_memory()
+check_accumulators()
 if size > 1 then
   check_disagreements()
   check_lack_of_memory()
