@@ -185,8 +185,7 @@ static neap_tensor *by_rows(builder *b, const neap_booster *booster, const char 
     return matrix_transposed(b, reshaped(b, cast(b, unary(b, &detach_op, given), NEAP_FLOAT32), &like));
 }
 
-/* Without `hessians`, `given` is the expectations of a built-in loss. Where a loss is concave, it counts as
- * flat. */
+/* Without `hessians`, `given` is the expectations of a built-in loss. */
 static neap_status add_tree(neap_booster *booster, int64_t output, neap_tensor *given, neap_tensor *hessians,
                             neap_tensor **scores) {
     builder b;
@@ -194,7 +193,10 @@ static neap_status add_tree(neap_booster *booster, int64_t output, neap_tensor *
     neap_tensor *gradients;
     if (hessians) {
         gradients = selected(&b, given, 0, output);
-        hessians = unary(&b, &relu_op, selected(&b, hessians, 0, output));
+        hessians = selected(&b, hessians, 0, output);
+        /* Newton's step has no bound on a straight or concave slope, so such a row asks for a plain one. */
+        hessians =
+            where(&b, binary(&b, &le_op, hessians, number(&b, 0)), cast(&b, gradients, NEAP_BOOL), hessians);
     } else {
         find_derivatives(&b, booster, given, output, &gradients, &hessians);
     }

@@ -46,7 +46,9 @@ static neap_status start_terms(growth *own, neap_tensor *gradients, neap_tensor 
         largest[i % 2] = fmax(largest[i % 2], ((const double *)all->layout.data)[i]);
     if (all && largest[1] == 0 && own->booster->grown.tree_count == 0)
         builder_check(
-            &b, invalid("the loss has no positive second derivative in any row, so no tree can be fitted"));
+            &b,
+            invalid(
+                "the loss has no slope and no curvature in any row (compute it from the scores, by ops)"));
     terms_attrs attrs = {.kept_share = (uint64_t)(options->subsample * (double)EVERY_ROW),
                          .seed = seed,
                          .first_row = set->first_row};

@@ -125,7 +125,7 @@ work prepare_work(neap_context *given_context, const char *kind, neap_tensor **g
         return boost;
     if (strcmp(kind, "predict") == 0) {
         neap_forest_release(forest);
-        must(neap_forest_load(context, "neap.json", &forest));
+        must(neap_forest_load(context, "neap.json", false, &forest));
         return predict;
     }
     if (strcmp(kind, "pushes") == 0) {

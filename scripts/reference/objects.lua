@@ -112,6 +112,13 @@ Accumulator:add(stamp: Integer, \
   > local parts = neap.zeros({ 2 }, { dtype = "int32" })
   > local features, ones = neap.ones({ 2, 2 }, { dtype = "int64" }), neap.ones { 2 }
   > neap.accumulator():add(0, parts, features, ones, ones) --> true
+Accumulator:add_binned(stamp: Integer, \
+    partition_ids: Tensor, bins: Tensor, gradients: Tensor, hessians: Tensor): boolean
+  Adds each row to one key for each column of `bins`, which is `uint8 {n, columns}`: the bin is the feature, and the
+  column, from 0, the dimension. False, with no change, for another stamp.
+  > local acc, parts, ones = neap.accumulator(), neap.zeros({ 2 }, { dtype = "int32" }), neap.ones { 2 }
+  > acc:add_binned(0, parts, neap.tensor({ { 5, 1 }, { 5, 2 } }, { dtype = "uint8" }), ones, ones)
+  > acc:flush(0, 1).gradients --> { 2, 1, 1 }
 Accumulator:flush(stamp: Integer, next_stamp: Integer): table
   Returns the summary with `num_updates`, and starts the next round empty. It raises if `stamp` is not current.
   > neap.accumulator():flush(0, 1).num_updates --> 0

@@ -63,6 +63,8 @@
 ---@field watching_calls lightuserdata  points to the number of calls of grad, compile and freeze under way
 ---@field ops fun(): neap.OpRecord[]
 ---@field withhold fun(...: "pointer"|"files"|"kernels"|"names"|"limits"|"dist")
+---@field new_booster fun(options: neap.BoostOptions, objective: string, names: string[]?, ...: any): neap.Booster
+---@field booster_class neap.ObjectClass
 ---@field team_rank fun(): integer
 ---@field team_size fun(): integer
 ---@field barrier fun()

@@ -51,6 +51,7 @@
 --- `...` is partition_ids, feature_ids, gradients and hessians.
 ---@class neap.Accumulator
 ---@field add fun(acc: neap.Accumulator, stamp: neap.Integer, ...: neap.Tensor): boolean
+---@field add_binned fun(acc: neap.Accumulator, stamp: neap.Integer, ...: neap.Tensor): boolean
 ---@field flush fun(acc: neap.Accumulator, stamp: neap.Integer, next_stamp: neap.Integer): neap.Summary
 ---@field serialize fun(acc: neap.Accumulator): neap.Summary
 ---@field deserialize fun(acc: neap.Accumulator, state: neap.Summary): neap.Accumulator
@@ -64,6 +65,13 @@
 ---@field stamp? neap.Integer
 ---@field gradient_shape? integer[]
 ---@field hessian_shape? integer[]
+
+---@class neap.Booster
+---@field round fun(b: neap.Booster, gradients: neap.Tensor?, hessians: neap.Tensor?)
+---@field scores fun(b: neap.Booster, of_validation: boolean): neap.Tensor
+---@field loss fun(b: neap.Booster, of_validation: boolean, losses: neap.Tensor?): number
+---@field forest fun(b: neap.Booster, rounds: integer): neap.Forest
+---@field free fun(b: neap.Booster)
 
 ---@class neap.Readback
 ---@field ready fun(r: neap.Readback): boolean
