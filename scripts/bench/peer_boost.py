@@ -29,4 +29,5 @@ def prepare_xgboost(kind: str, inputs: list[Any]) -> tuple[Work, list[Any]]:
         model = xgboost.Booster({"nthread": THREADS if len(inputs[0]) > 1 else 1}, model_file="neap.json")
         return lambda x: model.inplace_predict(x, validate_features=False), inputs
     settings = {"objective": "binary:logistic", "eta": 0.1, "max_depth": 6, "tree_method": "hist", "nthread": THREADS}
-    return lambda x, y: xgboost.train(settings, xgboost.QuantileDMatrix(x, y), ROUNDS).save_model("xgboost.json"), inputs
+    train, binned = xgboost.train, xgboost.QuantileDMatrix
+    return lambda x, y: train(settings, binned(x, y), ROUNDS).save_model("xgboost.json"), inputs

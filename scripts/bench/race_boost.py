@@ -57,7 +57,8 @@ def test_scores(folder: Path, x: Any, y: Any) -> str:
     import lightgbm
     import xgboost
 
-    predicted = {name: xgboost.Booster(model_file=folder / f"{name}.json").inplace_predict(x) for name in (LUA, "xgboost")}
+    models = {name: xgboost.Booster(model_file=folder / f"{name}.json") for name in (LUA, "xgboost")}
+    predicted = {name: model.inplace_predict(x) for name, model in models.items()}
     predicted["lightgbm"] = lightgbm.Booster(model_file=folder / "lightgbm.txt").predict(x)
     return ", ".join(
         f"{name} {np.mean((p > 0.5) == y):.4f} and {-np.mean(np.log(np.where(y, p, 1 - p))):.4f}"
@@ -75,7 +76,7 @@ def race_training(programs: Path, folder: Path, rows: int, columns: int, missing
     title = f"boosting {rows:,}x{columns}" + (f", {missing:.0%} missing" if missing else "")
     print(table_row(title, times), flush=True)
     # A malloc that keeps freed memory would count against the peers here.
-    memory = {name: train_once(name, programs, folder, peer_environment=dict(os.environ))[1] for name in (LUA, *PEERS)}
+    memory = {name: train_once(name, programs, folder, variables=dict(os.environ))[1] for name in (LUA, *PEERS)}
     scores = test_scores(folder, *labelled(TEST_ROWS, columns, missing)(np.random.default_rng(1)))
     sizes = ", ".join(f"{name} {size / 1e6:.0f}" for name, size in memory.items())
     return f"{title}: peak MB beyond the data: {sizes}. Test accuracy and log loss: {scores}."

@@ -68,12 +68,12 @@ class Runner:
         self.process.communicate()
 
 
-def start_runner(name: str, programs: Path, folder: Path, peer_environment: dict[str, str] = PEER_ENVIRONMENT) -> Runner:
+def start_runner(name: str, programs: Path, folder: Path, variables: dict[str, str] = PEER_ENVIRONMENT) -> Runner:
     if name == LUA:
         return Runner([str(programs / "neap"), str(HERE / "runner.lua")], folder)
     if name == C:
         return Runner([str(programs / "bench-runner")], folder)
-    environment = {**peer_environment, "UNORDERED_MAP_LIBRARY": str(programs / "bench-unordered-map.so")}
+    environment = {**variables, "UNORDERED_MAP_LIBRARY": str(programs / "bench-unordered-map.so")}
     return Runner([sys.executable, str(HERE / "peer.py"), name], folder, environment)
 
 

@@ -24,6 +24,16 @@ local function with_other_ranks(work, ...)
   return together(NAME, work, ...)
 end
 
+--- The runtime compares the other options. Ranks must give a tensor the same name, so these go as one.
+---@param options neap.BoostOptions
+local function agree_on_rounds(options)
+  local name = ("rounds = %.0f, early_stopping_rounds = %.0f"):format(
+    options.rounds,
+    options.early_stopping_rounds or 0
+  )
+  core.broadcast({ name, core.tensor(0) }, 1)
+end
+
 ---@param options neap.BoostOptions
 ---@param training neap.BoostRows
 ---@param validation neap.BoostRows?
@@ -31,6 +41,7 @@ end
 ---@param guard neap.Guard
 ---@return neap.Booster
 local function start(options, training, validation, own, guard)
+  if options.distributed then agree_on_rounds(options) end
   if own and not options.base_score and (options.classes or 1) == 1 then
     options.base_score = own:best_constant(training, function(compute)
       local sum = guard(compute)
