@@ -204,7 +204,9 @@ describe("the formats and generated kernels", function()
       assert(neap.compile(function() return (x * 0.5 + 0.25):relu() end)():sum():item() == 3)
       local parts = { rate = 0 }
       neap.io.decode_checkpoint(neap.io.encode_checkpoint { rate = 0.125 }, parts)
-      assert(parts.rate == 0.125)]]
+      assert(parts.rate == 0.125)
+      local model = neap.boost.decode(neap.boost.decode(dofile("spec/support/models.lua").text()):encode())
+      assert(model:predict { 2, 0 } == 0.5 and model:predict { 2, 0.5 } == 2.25)]]
     assert.same({ "", 0 }, { H.shell(("LOCPATH=%s %s"):format(folder, H.command(code))) })
   end)
 end)

@@ -50,6 +50,7 @@ describe("the reference #cpu #program", function()
       List = neap.list(),
       ConcatBuilder = neap.concat_builder { 1 },
       Accumulator = neap.accumulator(),
+      Forest = neap.boost.decode(require("spec.support.models").text()),
       Readback = t:readback(),
       Kernel = neap.cuda.kernel { name = "f", source = 'extern "C" __global__ void f() {}' },
       Module = neap.nn.Module(),

@@ -74,7 +74,8 @@ local function parse_heading(heading, section)
   }
 end
 
-for _, topic in ipairs { "tensors", "computing", "networks", "training", "objects", "runtime", "distributed", "boosting" } do
+local TOPICS = "tensors computing networks training objects forests boosting distributed runtime"
+for topic in TOPICS:gmatch "%a+" do
   local section, entry
   for line in require("reference." .. topic):gsub("\\\n%s*", ""):gmatch "[^\n]+" do
     if line:find "^# " then

@@ -122,8 +122,8 @@ neap.ops(): table[]
   > print(neap.ops()[1].name)
 # Sharing between Lua states
 neap.publish(name: string, object: any): any
-  Puts a tensor, list, builder or accumulator under a name for the whole process, and returns it. If the name is taken
-  it returns the object that is there.
+  Puts a tensor, list, builder, accumulator or forest under a name for the whole process, and returns it. If the name is
+  taken it returns the object that is there.
   > local sums = neap.publish("sums", neap.accumulator())
   > neap.unpublish "sums"
 neap.lookup(name: string): any

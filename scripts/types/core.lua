@@ -113,6 +113,8 @@
 ---@field read_csv fun(path: string, options: neap.CsvOptions?): neap.Tensor, string[]?
 ---@field decode_csv fun(text: string, options: neap.CsvOptions?): neap.Tensor, string[]?
 ---@field decode_json fun(text: string, options: { null: any }?): any
+---@field load_forest fun(path: string, options: neap.ForestOptions?): neap.Forest
+---@field decode_forest fun(text: string, options: neap.ForestOptions?): neap.Forest
 ---@field list fun(options: neap.ListOptions?): neap.List
 ---@field list_from_tensor fun(t: neap.Tensor): neap.List
 ---@field list_decode fun(bytes: string, options: { device: neap.Device? }?): neap.List
@@ -131,6 +133,7 @@
 ---@field list_class neap.ObjectClass
 ---@field concat_builder_class neap.ObjectClass
 ---@field accumulator_class neap.ObjectClass
+---@field forest_class neap.ObjectClass
 ---@field readback_class neap.ObjectClass
 ---@field cuda_kernel_class neap.ObjectClass
 ---@field rebind fun(t: neap.Tensor, other: neap.Tensor)

@@ -2,7 +2,7 @@
 -- The types of the userdata other than tensors, which bindings/ defines in C.
 
 ---@alias neap.Integer integer|ffi.cdata*
----@alias neap.Object neap.Tensor|neap.List|neap.ConcatBuilder|neap.Accumulator
+---@alias neap.Object neap.Tensor|neap.List|neap.ConcatBuilder|neap.Accumulator|neap.Forest
 
 --- An element is a tensor, or a list in a list of lists.
 ---@class neap.List
@@ -72,6 +72,24 @@
 ---@field loss fun(b: neap.Booster, of_validation: boolean, losses: neap.Tensor?): number
 ---@field forest fun(b: neap.Booster, rounds: integer): neap.Forest
 ---@field free fun(b: neap.Booster)
+
+--- A tensor's prediction is a tensor, and a table's a number or an array.
+---@class neap.Forest
+---@field predict fun(model: neap.Forest, x: neap.Tensor|number[], options: { raw: boolean? }?): any
+---@field importance fun(model: neap.Forest, kind: neap.Importance?): neap.Tensor
+---@field columns fun(model: neap.Forest): integer
+---@field outputs fun(model: neap.Forest): integer
+---@field trees fun(model: neap.Forest): integer
+---@field objective fun(model: neap.Forest): string
+---@field names fun(model: neap.Forest): string[]?
+---@field save fun(model: neap.Forest, path: string)
+---@field encode fun(model: neap.Forest): string
+---@field free fun(model: neap.Forest)
+
+---@alias neap.Importance "gain"|"weight"|"cover"|"total_gain"|"total_cover"
+
+---@class neap.ForestOptions
+---@field all_rounds? boolean
 
 ---@class neap.Readback
 ---@field ready fun(r: neap.Readback): boolean

@@ -1,6 +1,8 @@
 /* Forests, against a plain walk of the trees that they were made from. */
 #include <float.h>
+#include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/boost/forest.h"
 #include "runtime/core/heap.h"
@@ -80,12 +82,19 @@ static bool is_walked_sum(const sample *s, int row, const float *scores) {
     return sums[0] == scores[0] && sums[1] == scores[1] && sums[2] == scores[2];
 }
 
-static void check_rows(neap_context *context, const sample *s, neap_forest *forest, int rows) {
-    neap_tensor *x, *scores;
+/* On the device under test. */
+static neap_tensor *sample_rows(neap_context *context, const sample *s, int rows) {
+    neap_tensor *x;
     CHECK(!neap_from_data(context, NEAP_FLOAT32, 2, (int64_t[]){rows, COLUMNS}, s->x, &x));
-    neap_tensor *there =
+    neap_tensor *moved =
         must_call(context, "to", ARGS(neap_arg(x), neap_string(tests_cuda() ? "cuda" : "cpu")));
-    CHECK(!neap_forest_predict(context, forest, there, true, &scores));
+    neap_release(x);
+    return moved;
+}
+
+static void check_rows(neap_context *context, const sample *s, neap_forest *forest, int rows) {
+    neap_tensor *x = sample_rows(context, s, rows), *scores;
+    CHECK(!neap_forest_predict(context, forest, x, true, &scores));
     neap_tensor *here = must_call(context, "to", ARGS(neap_arg(scores), neap_string("cpu")));
     int right = 0;
     for (int r = 0; r < rows; r++)
@@ -93,7 +102,6 @@ static void check_rows(neap_context *context, const sample *s, neap_forest *fore
     CHECK(right == rows);
     neap_release(here);
     neap_release(scores);
-    neap_release(there);
     neap_release(x);
 }
 
@@ -113,4 +121,108 @@ TEST(forest_gives_the_bits_of_a_plain_walk_for_any_batch_size) {
         CHECK(is_walked_sum(s, r, scores));
     }
     neap_forest_release(forest);
+}
+
+typedef struct predictor {
+    const sample *s;
+    neap_forest *forest;
+} predictor;
+
+static void *predict_on_own_thread(void *argument) {
+    const predictor *p = argument;
+    neap_context *context;
+    if (CHECK(!neap_context_new(&context))) {
+        check_rows(context, p->s, p->forest, ROWS);
+        neap_context_free(context);
+    }
+    return NULL;
+}
+
+TEST(threads_share_a_forest) {
+    predictor shared = {new_sample(), NULL};
+    CHECK(!forest_new(context, &shared.s->parts, &shared.forest));
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++)
+        CHECK(pthread_create(&threads[i], NULL, predict_on_own_thread, &shared) == 0);
+    for (int i = 0; i < 4; i++)
+        pthread_join(threads[i], NULL);
+    neap_forest_release(shared.forest);
+}
+
+TEST(a_forest_refuses_bad_parts_and_a_short_row) {
+    const sample *s = new_sample();
+    const char *names[COLUMNS];
+    for (int c = 0; c < COLUMNS; c++)
+        names[c] = c == 2 ? "caf\xe9" : "tea";
+    neap_forest *forest = NULL;
+    forest_parts parts = s->parts;
+    parts.names = names;
+    CHECK(forest_new(context, &parts, &forest) == NEAP_INVALID && error_has("column 3 must be UTF-8"));
+    parts.outputs = 0;
+    CHECK(forest_new(context, &parts, &forest) == NEAP_INVALID && error_has("outputs") && !forest);
+    CHECK(!forest_new(context, &s->parts, &forest));
+    float scores[OUTPUTS];
+    CHECK(neap_forest_predict_row(context, forest, s->x[0], 2, false, scores) == NEAP_INVALID &&
+          error_has("predict: the model has 23 columns, but the row has 2"));
+    neap_forest_release(forest);
+}
+
+/* A failure must have changed nothing, so the same call is made again. */
+#define RETRY(call) \
+    for (neap_status status; (status = (call));) \
+        if (!CHECK(status == NEAP_NO_MEMORY && error_has("out of memory") && ++failures == 1)) \
+            abort();
+
+/* Makes a forest, takes it through a string and a file, and uses it. Returns how many calls failed. */
+static int live_a_life(neap_context *context, const forest_parts *parts, neap_tensor *x, const char *path) {
+    int failures = 0;
+    neap_forest *made, *decoded, *loaded;
+    neap_tensor *text, *first, *last, *gains;
+    RETRY(forest_new(context, parts, &made))
+    RETRY(neap_forest_encode(context, made, &text))
+    const neap_layout *bytes = neap_layout_of(text);
+    RETRY(neap_forest_decode(context, bytes->data, bytes->numel, false, &decoded))
+    RETRY(neap_forest_save(context, path, decoded))
+    RETRY(neap_forest_load(context, path, false, &loaded))
+    RETRY(neap_forest_predict(context, made, x, false, &first))
+    RETRY(neap_forest_predict(context, loaded, x, false, &last))
+    RETRY(neap_forest_importance(context, loaded, "gain", &gains))
+    CHECK(failures == (heap_failure_countdown == 0));
+    heap_failure_countdown = 0;
+    const neap_forest_info *info = neap_forest_info_of(loaded);
+    CHECK(strcmp(info->objective, "multiclass") == 0 && info->trees == parts->tree_count &&
+          strcmp(info->names[COLUMNS - 1], "a \"name\"") == 0);
+    neap_tensor *same = must_call(context, "equal", ARGS(neap_arg(first), neap_arg(last)));
+    neap_value value;
+    CHECK(!neap_read(same, 0, 1, &value) && value.as.boolean);
+    for (neap_tensor **t = (neap_tensor *[]){text, first, last, gains, same, NULL}; *t; t++)
+        neap_release(*t);
+    neap_forest_release(made);
+    neap_forest_release(decoded);
+    neap_forest_release(loaded);
+    return failures;
+}
+
+TEST(a_failed_allocation_changes_and_leaks_nothing_in_forests) {
+    const sample *s = new_sample();
+    const char *names[COLUMNS];
+    for (int c = 0; c < COLUMNS; c++)
+        names[c] = "a \"name\"";
+    forest_parts parts = s->parts;
+    parts.names = names;
+    parts.tree_count = 12;
+    char path[] = "/tmp/neap-forest-XXXXXX";
+    close(mkstemp(path));
+    neap_tensor *x = sample_rows(context, s, 40);
+    const int64_t live = neap_live_bytes(context);
+    long nth = 0;
+    for (int failures = 1; failures == 1;) {
+        neap_trim_memory();
+        heap_failure_countdown = ++nth;
+        failures = live_a_life(context, &parts, x, path);
+        CHECK(neap_live_bytes(context) == live);
+    }
+    CHECK(nth > 100);
+    neap_release(x);
+    unlink(path);
 }
