@@ -46,6 +46,7 @@ static int predict_row(lua_State *L, state *S, bool raw) {
     const size_t columns = lua_rawlen(L, 2), floats = outputs + columns;
     float on_stack[STACK_FLOATS];
     float *scores = floats <= STACK_FLOATS ? on_stack : lua_newuserdata(L, floats * sizeof *scores);
+    memset(scores, 0, outputs * sizeof *scores);
     for (int c = 0; c < (int)columns; c++)
         scores[outputs + c] = check_column(L, S, c + 1);
     RUN(L, NULL,

@@ -51,6 +51,21 @@ describe("a model of XGBoost's", function()
     predicts(models.SCORES, { base = "[2.5E-1]" })
   end)
 
+  it("is saved with one base score, which every version reads, if its first trees can take the rest", function()
+    local function saved_base(changes)
+      changes.targets, changes.base, changes.trees = "2", "[2.5E-1,7E-1]", repeated(tree(), 3)
+      local model, x = neap.boost.decode(models.text(changes)), neap.tensor(models.ROWS)
+      assert.is_true(
+        neap.boost.decode(model:encode()):predict(x, { raw = true }):equal(model:predict(x, { raw = true }))
+      )
+      return neap.io.decode_json(model:encode()).learner.learner_model_param.base_score
+    end
+    assert.equal("0E0", saved_base { outputs = "1, 0, 1" })
+    assert.equal("5E-1", saved_base { outputs = "1, 0, 1", objective = "binary:logistic" })
+    assert.equal("1E0", saved_base { outputs = "1, 0, 1", objective = "reg:gamma" })
+    assert.equal("[2.5E-1,6.99999988E-1]", saved_base { outputs = "1, 1, 1" })
+  end)
+
   it("may have seen only one label", function()
     local model = neap.boost.decode(models.text { objective = "binary:logistic", base = "[0E0]" })
     H.close({ -14.81551 }, model:predict(neap.zeros { 2 }, { raw = true }))

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "kernels/forest.h"
 #include "runtime/boost/model.h"
 #include "runtime/boost/node_fields.h"
 #include "runtime/core/heap.h"
@@ -14,6 +15,8 @@ typedef struct writer {
     char *text;
     size_t length, capacity;
     bool lacks_memory;
+    float
+        *owed; /* by output: what its next tree adds to every leaf. NULL unless the base scores are folded */
 } writer;
 
 static int put_bytes(const char *bytes, size_t count, void *to) {
@@ -74,10 +77,13 @@ static void put_names(writer *w, const neap_forest_info *info) {
     put(w, "],\"feature_types\":[]");
 }
 
-static void put_field(writer *w, const node_field *field, const tree_node *nodes, int32_t count) {
+static void put_field(writer *w, const node_field *field, const tree_node *nodes, int32_t count, float owed) {
     put_format(w, "\"%s\":[", field->key);
     for (int32_t i = 0; i < count; i++) {
-        const void *value = (const char *)&nodes[i] + field->offset;
+        tree_node node = nodes[i];
+        if (owed != 0 && is_leaf(&node))
+            node.value += owed;
+        const void *value = (const char *)&node + field->offset;
         put_comma(w, i);
         if (field->type == FIELD_REAL)
             put_real(w, *(const float *)value);
@@ -90,10 +96,12 @@ static void put_field(writer *w, const node_field *field, const tree_node *nodes
 
 static void put_tree(writer *w, const neap_forest *forest, int64_t number) {
     const tree_node *nodes = forest->nodes + forest->trees[number].first_node;
-    const int32_t count = forest->trees[number].node_count;
+    const int32_t count = forest->trees[number].node_count, output = forest->trees[number].output;
     put_format(w, "{\"id\":%" PRId64 ",", number);
     for (int f = 0; f < NODE_FIELDS; f++)
-        put_field(w, &node_fields[f], nodes, count);
+        put_field(w, &node_fields[f], nodes, count, w->owed ? w->owed[output] : 0);
+    if (w->owed)
+        w->owed[output] = 0;
     /* The root's is XGBoost's mark for none. The other nodes are in the order of their parents. */
     put(w, "\"parents\":[2147483647");
     for (int32_t i = 0; i < count; i++)
@@ -131,16 +139,37 @@ static void put_booster(writer *w, const neap_forest *forest) {
     put(w, "]}}");
 }
 
-/* Only XGBoost 3.1 and later read a list, so one number stands for all where it can. */
+/* Each output needs a tree to take its start. */
+static bool can_fold_bases(const neap_forest *forest, const packed_output *outputs) {
+    for (int64_t k = 0; k < forest->info.outputs; k++)
+        if (!isfinite(outputs[k].start) || outputs[k].end_tree == (k ? outputs[k - 1].end_tree : 0))
+            return false;
+    return true;
+}
+
+/* XGBoost before 3.1 silently takes a list of base scores for 0.5. So starts that differ go into the leaves
+ * of each output's first tree: that is the first addition of every prediction, and no bit changes. */
 static void put_bases(writer *w, const neap_forest *forest) {
-    const int64_t outputs = forest->info.outputs;
-    const bool differ = memcmp(forest->bases, forest->bases + 1, (outputs - 1) * sizeof(float)) != 0;
-    put(w, differ ? "\"base_score\":\"[" : "\"base_score\":\"");
-    for (int64_t k = 0; k < (differ ? outputs : 1); k++) {
-        put_comma(w, k);
-        put_real(w, forest->bases[k]);
+    const int64_t count = forest->info.outputs;
+    const packed_output *outputs = packed_outputs(&forest->attrs, forest->table->layout.data);
+    const forest_link link = forest->objective->link;
+    put(w, "\"base_score\":\"");
+    if (memcmp(forest->bases, forest->bases + 1, (count - 1) * sizeof(float)) == 0) {
+        put_real(w, forest->bases[0]);
+    } else if (can_fold_bases(forest, outputs)) {
+        w->owed = heap_alloc(count, sizeof *w->owed);
+        w->lacks_memory |= !w->owed;
+        for (int64_t k = 0; w->owed && k < count; k++)
+            w->owed[k] = outputs[k].start;
+        put_real(w, link == LINK_SIGMOID ? 0.5F : link == LINK_EXP ? 1 : 0);
+    } else {
+        for (int64_t k = 0; k < count; k++) {
+            put(w, k ? "," : "[");
+            put_real(w, forest->bases[k]);
+        }
+        put(w, "]");
     }
-    put(w, differ ? "]\"" : "\"");
+    put(w, "\"");
 }
 
 static void put_model(writer *w, const neap_forest *forest) {
@@ -180,6 +209,7 @@ static neap_status write_model(neap_context *context, const neap_forest *forest,
     const neap_status status =
         w.lacks_memory ? no_memory_for_json() : payload_deliver(context, &text, path, out);
     free(w.text);
+    free(w.owed);
     return status;
 }
 

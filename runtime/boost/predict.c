@@ -28,7 +28,7 @@ static op_attrs attrs_of(const neap_forest *forest, bool raw) {
 static neap_status table_on(neap_context *context, neap_forest *forest, neap_device device,
                             neap_tensor **out) {
     *out = device == NEAP_CPU ? forest->table : forest->gpu_table;
-    if (*out)
+    if (device == NEAP_CPU || *out)
         return NEAP_OK;
     const neap_layout *words = &forest->table->layout;
     neap_tensor *copy;
