@@ -1,9 +1,10 @@
 /* Binned columns, and what their kernels do with one row, for all devices.
  *
  *   kernel      inputs                                         outputs
- *   BIN         x {n, c}, edges {c, MOST_BINS}                 bins {n, c or more}, and again as {c, n}
+ *   BIN         x {n, c}, edges {c, MOST_BINS}                 bins {c, n}
+ *   BUNDLE      bins {c, n}, places {c}, starts {b + 1}        bins {n, b or more}
  *   TERMS       gradients {n}, hessians {n}                    terms {n, 2}, and nodes {n} that are the root
- *   HISTOGRAM   nodes {n} or NULL, bins {n, c}, terms {n, 2}   sums {nodes, c, width, 2}
+ *   HISTOGRAM   nodes {n} or NULL, bins {n, b}, terms {n, 2}   sums {nodes, b, width, 2}
  *   ROUTE       nodes {n} or NULL, bins {c, n}, rules          the next nodes {n}
  *               the same, then each node's value, scores {n}   the scores plus the next nodes' values
  *
@@ -25,6 +26,15 @@ static inline const void *node_zero_of(const neap_layout *table) {
 
 static inline uint32_t narrow_bin(const float *edges, uint32_t bin, uint32_t step, float value) {
     return bin + (edges[bin + step] <= value ? step : 0);
+}
+
+/* A column's bins from the lowest that occurs are its levels, which are one digit of its bundle's bin. */
+typedef struct bundle_place {
+    int32_t bundle, lowest, levels, stride;
+} bundle_place;
+
+static inline uint8_t bundle_digit(bundle_place place, uint8_t bin) {
+    return (uint8_t)((bin - place.lowest) * place.stride);
 }
 
 /* Adding a large number rounds away what is small beside it. */

@@ -72,6 +72,7 @@ typedef enum kernel_id {
     KERNEL_SPARSE_FILL_GRAD,
     KERNEL_FIRST_ROWS, /* only a GPU has it */
     KERNEL_BIN,
+    KERNEL_BUNDLE,
     KERNEL_TERMS,
     KERNEL_HISTOGRAM,
     KERNEL_ROUTE,

@@ -65,6 +65,21 @@ describe("boosting", function()
     end)
   end
 
+  it("finds them among columns of few values, which share a byte", function()
+    for _, rows in ipairs(H.DEVICE == "cpu" and { 300, 4100 } or { 300 }) do
+      local columns = {}
+      for c, values in ipairs { 2, 2, 1, 2, 3, 2, 2, 2, 2, 5, 40, 2, 4 } do
+        columns[c] = neap.where(neap.rand({ rows }):lt(c % 5 == 0 and 0.1 or 0), NAN, neap.randint(1, values, { rows }))
+      end
+      local x = neap.stack(columns, 2)
+      local y = (neap.where(x:isnan(), 0, x:sin()) * neap.randn { #columns }):sum(2) + neap.rand { rows }
+      local options = { objective = "regression", rounds = 2, max_depth = 3, learning_rate = 1, lambda = 1 }
+      options.gamma, options.min_child_weight = 0, 1
+      local expected = plain_boosting(x:totable(), y:totable(), neap.ones({ rows }):totable(), options)
+      H.close(expected, train(x, y, options):predict(x), 1e-4)
+    end
+  end)
+
   it("gives the same model on any number of threads #cpu", function()
     local threads, models = neap.threads(), {}
     finally(function() neap.set_threads(threads) end)
@@ -149,7 +164,7 @@ describe("boosting", function()
   it("grows the same tree when its histograms are too many to keep #cpu #unsanitized", function()
     local x, y = waves(400, 2)
     local options = { rounds = 1, max_depth = 10 }
-    local wide = neap.cat({ x, neap.zeros { 400, 1500 } }, 2)
+    local wide = neap.cat({ x, x:slice(2, 1, 1):expand { 400, 1500 } }, 2)
     H.close(train(x, y, options):predict(x), train(wide, y, options):predict(wide), 0)
   end)
 

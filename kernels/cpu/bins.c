@@ -22,7 +22,7 @@ static void bin_column(const float *edges, const float *values, uint8_t *bins) {
 static void bin_tiles(void *shared, int64_t first, int64_t end, int worker UNUSED) {
     const kernel_call *call = shared;
     const neap_layout *x = call->inputs[0];
-    const int64_t rows = x->shape[0], stride = call->outputs[0]->shape[1];
+    const int64_t rows = x->shape[0];
     float values[TILE_ROWS * TILE_COLUMNS] = {0};
     for (; first < end; first++) {
         const int64_t row = first % ceil_div(rows, TILE_ROWS) * TILE_ROWS,
@@ -36,11 +36,9 @@ static void bin_tiles(void *shared, int64_t first, int64_t end, int worker UNUSE
         layout_refresh(&to);
         cpu_copy(&cpu_alone, &to, &from);
         for (int64_t c = column; c < column + width; c++) {
-            uint8_t bins[TILE_ROWS], *by_row = (uint8_t *)call->outputs[0]->data + row * stride + c;
+            uint8_t bins[TILE_ROWS];
             bin_column((const float *)call->inputs[1]->data + c * MOST_BINS, values + c - column, bins);
-            memcpy((uint8_t *)call->outputs[1]->data + c * rows + row, bins, height);
-            for (int64_t i = 0; i < height; i++)
-                by_row[i * stride] = bins[i];
+            memcpy((uint8_t *)call->outputs[0]->data + c * rows + row, bins, height);
         }
     }
 }
@@ -49,6 +47,34 @@ neap_status cpu_bin_kernel(kernel_call *call) {
     const int64_t *shape = call->inputs[0]->shape;
     cpu_parallel(call, ceil_div(shape[0], TILE_ROWS) * ceil_div(shape[1], TILE_COLUMNS),
                  TILE_ROWS * min_i64(shape[1], TILE_COLUMNS) * SEARCH_WORK, bin_tiles, call);
+    return NEAP_OK;
+}
+
+static void bundle_tiles(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const kernel_call *call = shared;
+    const bundle_place *places = call->inputs[1]->data;
+    const int32_t *starts = call->inputs[2]->data;
+    const int64_t rows = call->outputs[0]->shape[0], stride = call->outputs[0]->shape[1];
+    for (int64_t row = first * TILE_ROWS; row < end * TILE_ROWS; row += TILE_ROWS) {
+        const int64_t height = min_i64(TILE_ROWS, rows - row);
+        for (int64_t bundle = 0; bundle < call->inputs[2]->numel - 1; bundle++) {
+            uint8_t sums[TILE_ROWS] = {0}, *to = (uint8_t *)call->outputs[0]->data + row * stride + bundle;
+            for (int64_t c = starts[bundle]; c < starts[bundle + 1]; c++) {
+                const uint8_t *bins = (const uint8_t *)call->inputs[0]->data + c * rows + row;
+                const bundle_place place = places[c];
+                for (int64_t i = 0; i < height; i++)
+                    sums[i] += bundle_digit(place, bins[i]);
+            }
+            for (int64_t i = 0; i < height; i++)
+                to[i * stride] = sums[i];
+        }
+    }
+}
+
+neap_status cpu_bundle_kernel(kernel_call *call) {
+    const int64_t *shape = call->inputs[0]->shape;
+    cpu_parallel(call, ceil_div(shape[1], TILE_ROWS), TILE_ROWS * shape[0] * ROW_WORK / 2, bundle_tiles,
+                 call);
     return NEAP_OK;
 }
 

@@ -166,6 +166,7 @@ neap_status cpu_sparse_survey_kernel(kernel_call *call);
 neap_status cpu_sparse_fill_kernel(kernel_call *call);
 neap_status cpu_sparse_fill_grad_kernel(kernel_call *call);
 neap_status cpu_bin_kernel(kernel_call *call);
+neap_status cpu_bundle_kernel(kernel_call *call);
 neap_status cpu_terms_kernel(kernel_call *call);
 neap_status cpu_histogram_kernel(kernel_call *call);
 neap_status cpu_route_kernel(kernel_call *call);

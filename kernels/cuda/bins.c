@@ -12,11 +12,17 @@ static const void *optional_input(const kernel_call *call, int input) {
 }
 
 void cuda_bin_kernel(cuda_job *job) {
-    const neap_layout *x = job->call->inputs[0], *const *outputs = job->call->outputs;
-    const bin_args args = {
-        last_matrix(x, 0), job->call->inputs[1]->data, outputs[0]->data, outputs[1]->data, x->shape[0],
-        x->shape[1],       outputs[0]->shape[1]};
+    const neap_layout *x = job->call->inputs[0];
+    const bin_args args = {last_matrix(x, 0), job->call->inputs[1]->data, job->call->outputs[0]->data,
+                           x->shape[0], x->shape[1]};
     cuda_launch(job, code, "bin_values", x->numel, &args);
+}
+
+void cuda_bundle_kernel(cuda_job *job) {
+    const neap_layout *const *inputs = job->call->inputs, *output = job->call->outputs[0];
+    const bundle_args args = {inputs[0]->data,  inputs[1]->data,      inputs[2]->data, output->data,
+                              output->shape[0], inputs[2]->numel - 1, output->shape[1]};
+    cuda_launch(job, code, "bundle", args.rows * args.bundles, &args);
 }
 
 void cuda_terms_kernel(cuda_job *job) {

@@ -104,7 +104,7 @@ void cuda_launch_planes(cuda_job *job, const char *file, const char *entry, plan
     X(gather) X(scatter_add) X(segment_sum) X(sparse_positions) X(sparse_survey) X(sparse_fill) \
     X(sparse_fill_grad) X(first_rows) X(nonzero) X(sort) X(step) X(fused) X(cross_entropy_grad) \
     X(row_norm_grad) X(batch_norm) X(batch_norm_grad) X(convolution) X(max_pool) X(max_pool_grad) \
-    X(attention) X(attention_grad) X(bags) X(forest) X(bin) X(terms) X(histogram) X(route)
+    X(attention) X(attention_grad) X(bags) X(forest) X(bin) X(bundle) X(terms) X(histogram) X(route)
 // clang-format on
 #define DECLARE_KERNEL(name) void cuda_##name##_kernel(cuda_job *job);
 CUDA_KERNELS(DECLARE_KERNEL)

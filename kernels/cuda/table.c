@@ -58,6 +58,7 @@ const cuda_kernel_fn cuda_kernels[KERNEL_COUNT] = {[KERNEL_COPY] = cuda_copy_ker
                                                    [KERNEL_SPARSE_FILL_GRAD] = cuda_sparse_fill_grad_kernel,
                                                    [KERNEL_FIRST_ROWS] = cuda_first_rows_kernel,
                                                    [KERNEL_BIN] = cuda_bin_kernel,
+                                                   [KERNEL_BUNDLE] = cuda_bundle_kernel,
                                                    [KERNEL_TERMS] = cuda_terms_kernel,
                                                    [KERNEL_HISTOGRAM] = cuda_histogram_kernel,
                                                    [KERNEL_ROUTE] = cuda_route_kernel,

@@ -427,9 +427,17 @@ typedef struct step_strided_args {
 typedef struct bin_args {
     device_matrix x;
     const float *edges;
-    uint8_t *by_row, *by_column;
-    int64_t rows, columns, row_stride;
+    uint8_t *bins;
+    int64_t rows, columns;
 } bin_args;
+
+typedef struct bundle_args {
+    const uint8_t *bins;
+    const void *places;
+    const int32_t *starts;
+    uint8_t *output;
+    int64_t rows, bundles, row_stride;
+} bundle_args;
 
 typedef struct terms_args {
     const float *gradients, *hessians;

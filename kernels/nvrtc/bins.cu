@@ -3,14 +3,24 @@
 #include "kernels/nvrtc/kernel.cuh"
 
 KERNEL(bin_values, bin_args) {
-    const int64_t row = thread_number() / a.columns, column = thread_number() % a.columns;
-    if (row >= a.rows)
+    const int64_t row = thread_number() % a.rows, column = thread_number() / a.rows;
+    if (column >= a.columns)
         return;
     const float value = load<float>(a.x.array, row * a.x.row_stride + column * a.x.col_stride);
     uint32_t bin = 0;
     for (uint32_t step = MOST_BINS / 2; step > 0; step /= 2)
         bin = narrow_bin(a.edges + column * MOST_BINS, bin, step, value);
-    a.by_row[row * a.row_stride + column] = a.by_column[column * a.rows + row] = (uint8_t)bin;
+    a.bins[thread_number()] = (uint8_t)bin;
+}
+
+KERNEL(bundle, bundle_args) {
+    const int64_t row = thread_number() / a.bundles, bundle = thread_number() % a.bundles;
+    if (row >= a.rows)
+        return;
+    uint8_t sum = 0;
+    for (int64_t c = a.starts[bundle]; c < a.starts[bundle + 1]; c++)
+        sum += bundle_digit(((const bundle_place *)a.places)[c], a.bins[c * a.rows + row]);
+    a.output[row * a.row_stride + bundle] = sum;
 }
 
 KERNEL(make_terms, terms_args) {

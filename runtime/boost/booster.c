@@ -115,10 +115,11 @@ static void start(builder *b, neap_booster *booster, const char *const *names,
         neap_tensor *x = unary(b, &detach_op, data[i]->x);
         if (i == NEAP_TRAINING_SET)
             find_edges(b, booster, x);
-        bin_rows(b, booster, x, &booster->sets[i], i == NEAP_TRAINING_SET);
+        bin_rows(b, booster, x, &booster->sets[i]);
         neap_tensor *scores = first_scores(b, booster, booster->sets[i].rows);
         booster->sets[i].scores = scores ? neap_retain(scores) : NULL;
     }
+    bundle_columns(b, booster);
 }
 
 /* Whether every rank has come through, and so may keep its results. What was recorded runs first, so that a
@@ -161,6 +162,8 @@ void neap_booster_release(neap_booster *booster) {
     row_set_close(&booster->sets[NEAP_VALIDATION_SET]);
     neap_release(booster->edges);
     free((void *)booster->options.names);
+    free(booster->places);
+    free(booster->bundle_starts);
     free(booster->bases);
     free(booster->grown.trees);
     free(booster->grown.nodes);

@@ -4,7 +4,7 @@
 
 #include <float.h>
 
-enum { SAMPLE_ROWS = 1 << 17, BAND_ELEMENTS = 1 << 20, CACHE_LINE = 64, WIDTH_PADDING = 4 };
+enum { SAMPLE_ROWS = 1 << 17, BAND_ELEMENTS = 1 << 20 };
 
 /* One row from each of SAMPLE_ROWS stretches, so that sorted or periodic data is sampled fairly too. */
 static neap_tensor *sampled_rows(builder *b, const row_set *set) {
@@ -21,8 +21,8 @@ static neap_tensor *sampled_rows(builder *b, const row_set *set) {
 }
 
 /* Each value gets a bin if there are enough; otherwise bins get equal shares of what is left. `sorted` ends
- * with the NaNs. Returns how many bins there are in all. */
-static int64_t choose_edges(const float *sorted, int64_t count, int64_t value_bins, float *edges) {
+ * with the NaNs. */
+static void choose_edges(const float *sorted, int64_t count, int64_t value_bins, float *edges) {
     while (count > 0 && isnan(sorted[count - 1]))
         count--;
     for (; count > 0 && sorted[0] <= -FLT_MAX; count--)
@@ -45,7 +45,6 @@ static int64_t choose_edges(const float *sorted, int64_t count, int64_t value_bi
     }
     for (int64_t unused = bins; unused < MOST_BINS; unused++)
         edges[unused] = NAN;
-    return bins;
 }
 
 static neap_status find_band(neap_booster *booster, neap_tensor *x, neap_tensor *rows, int64_t first,
@@ -59,10 +58,9 @@ static neap_status find_band(neap_booster *booster, neap_tensor *x, neap_tensor 
     const neap_tensor *sorted = on_host(&b, results[0]);
     for (int64_t c = 0; sorted && c < columns; c++) {
         const int64_t count = sorted->layout.shape[1];
-        const int64_t bins = choose_edges((const float *)sorted->layout.data + c * count, count,
-                                          min_i64(booster->options.bins, MOST_BINS - FIRST_VALUE_BIN),
-                                          (float *)booster->edges->layout.data + (first + c) * MOST_BINS);
-        booster->width = max_i64(booster->width, bins);
+        choose_edges((const float *)sorted->layout.data + c * count, count,
+                     min_i64(booster->options.bins, MOST_BINS - FIRST_VALUE_BIN),
+                     (float *)booster->edges->layout.data + (first + c) * MOST_BINS);
     }
     return builder_finish(&b, NULL, NULL);
 }
@@ -77,30 +75,17 @@ void find_edges(builder *b, neap_booster *booster, neap_tensor *x) {
     const int64_t band = BAND_ELEMENTS / min_i64(set->total_rows, SAMPLE_ROWS);
     for (int64_t first = 0; !b->status && first < booster->columns; first += band)
         builder_check(b, find_band(booster, x, rows, first, min_i64(band, booster->columns - first)));
-    /* Histograms that lie 4 KB apart would compete for the same places in the cache. */
-    booster->width += booster->width == MOST_BINS ? WIDTH_PADDING : 0;
 }
 
-/* Short rows are padded so that none lies across two cache lines. */
 static neap_status bin_infer(const op_call *call, op_plan *plan) {
-    const int64_t rows = input_layout(call, 0)->shape[0], columns = input_layout(call, 0)->shape[1];
-    int64_t stride = columns > CACHE_LINE ? columns : 1;
-    while (stride < columns)
-        stride *= 2;
-    plan->outputs[0] = (neap_layout){.dtype = NEAP_UINT8, .rank = 2, .shape = {rows, stride}};
-    plan->outputs[1] = (neap_layout){.dtype = NEAP_UINT8, .rank = 2, .shape = {columns, rows}};
+    plan->outputs[0] = layout_transposed(input_layout(call, 0), 0, 1);
+    plan->outputs[0].dtype = NEAP_UINT8;
     return NEAP_OK;
 }
 
-static const neap_op bin_op = {.name = "bin", .infer = bin_infer, .kernel = KERNEL_BIN, .extra_results = 1};
+static const neap_op bin_op = {.name = "bin", .infer = bin_infer, .kernel = KERNEL_BIN};
 
-void bin_rows(builder *b, const neap_booster *booster, neap_tensor *x, row_set *set, bool needs_rows) {
-    neap_tensor *results[2];
-    emit_several(b, &bin_op, (neap_tensor *[]){x, moved(b, booster->edges, booster->device)}, 2, NULL,
-                 results);
-    neap_tensor *by_row = narrowed(b, results[0], 1, 0, booster->columns);
-    if (b->status)
-        return;
-    set->by_row = needs_rows ? neap_retain(by_row) : NULL;
-    set->by_column = neap_retain(results[1]);
+void bin_rows(builder *b, const neap_booster *booster, neap_tensor *x, row_set *set) {
+    neap_tensor *bins = binary(b, &bin_op, x, moved(b, booster->edges, booster->device));
+    set->by_column = bins ? neap_retain(bins) : NULL;
 }

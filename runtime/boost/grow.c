@@ -74,7 +74,7 @@ static neap_status sum_rows(growth *own, histogram_attrs wanted, histogram *out)
 
 static neap_status search_level(growth *own) {
     sapling *tree = &own->tree;
-    const int64_t node_bytes = own->booster->columns * own->booster->width * (int64_t)sizeof(sum_pair);
+    const int64_t node_bytes = own->booster->bundles * own->booster->width * (int64_t)sizeof(sum_pair);
     const bool keeps = tree->built <= (KEPT_BYTES - own->kept_bytes) / node_bytes;
     const int64_t batch =
         min_i64(keeps ? tree->built : ceil_div(BATCH_BYTES, node_bytes), NEAP_MAX_BINNED_PARTITIONS);

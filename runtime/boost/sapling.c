@@ -6,7 +6,7 @@
 #include "runtime/core/heap.h"
 #include "runtime/core/pool.h"
 
-enum { CELL_WORK = 50 };
+enum { CELL_WORK = 50, SUBTRACTION_WORK = 10 };
 
 /* Gives an array room for `count` items. */
 #define MAKE_ROOM(array, capacity, count) \
@@ -42,21 +42,29 @@ typedef struct search {
     split (*found)[2]; /* for each bud and column: its own, and its sibling's */
 } search;
 
+static void subtract_bundles(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+    const search *job = shared;
+    const int64_t bundles = job->tree->booster->bundles, width = job->tree->booster->width;
+    for (; first < end; first++) {
+        const bud *own = &job->buds[first / bundles];
+        if (!own->sibling)
+            continue;
+        const sum_pair *restrict cells = own->cells + first % bundles * width;
+        sum_pair *restrict rest = job->tree->buds[own->sibling].cells + first % bundles * width;
+        for (int64_t bin = 0; bin < width; bin++)
+            rest[bin] = pair_minus(rest[bin], cells[bin]);
+    }
+}
+
 static void search_columns(void *shared, int64_t first, int64_t end, int worker UNUSED) {
     const search *job = shared;
     const sapling *tree = job->tree;
-    const int64_t width = tree->booster->width;
     for (; first < end; first++) {
         const bud *own = &job->buds[first / tree->column_count], *sibling = &tree->buds[own->sibling];
         const int32_t column = tree->columns[first % tree->column_count];
-        const sum_pair *restrict cells = own->cells + column * width;
-        job->found[first][0] = best_split(tree->booster, column, cells, own->total);
-        if (!own->sibling)
-            continue;
-        sum_pair *restrict rest = sibling->cells + column * width;
-        for (int64_t bin = 0; bin < width; bin++)
-            rest[bin] = pair_minus(rest[bin], cells[bin]);
-        job->found[first][1] = best_split(tree->booster, column, rest, sibling->total);
+        job->found[first][0] = best_split(tree->booster, column, own->cells, own->total);
+        if (own->sibling)
+            job->found[first][1] = best_split(tree->booster, column, sibling->cells, sibling->total);
     }
 }
 
@@ -69,12 +77,14 @@ neap_status sapling_search(sapling *tree, int64_t first, int64_t count, sum_pair
     const neap_booster *booster = tree->booster;
     bud *buds = tree->buds + first;
     for (int64_t i = 0; i < count; i++)
-        buds[i].cells = cells + i * booster->columns * booster->width;
+        buds[i].cells = cells + i * booster->bundles * booster->width;
     for (int64_t bin = 0; first == 0 && bin < booster->width; bin++)
         buds->total = pair_plus(buds->total, cells[bin]);
     search job = {tree, buds, heap_alloc(count * tree->column_count, sizeof *job.found)};
     if (!job.found)
         return NEAP_NO_MEMORY;
+    pool_run(booster->context->threads, count * booster->bundles, SUBTRACTION_WORK * booster->width,
+             subtract_bundles, &job);
     pool_run(booster->context->threads, count * tree->column_count, CELL_WORK * booster->width,
              search_columns, &job);
     for (int64_t i = 0; i < count * tree->column_count; i++) {
@@ -177,7 +187,7 @@ neap_tensor *sapling_values(builder *b, const sapling *tree) {
 neap_status sapling_append(const sapling *tree, int64_t output, tree_list *list) {
     MAKE_ROOM(list->trees, list->tree_capacity, list->tree_count + 1)
     MAKE_ROOM(list->nodes, list->node_capacity, list->node_count + tree->end)
-    const float *edges = tree->booster->edges->layout.data;
+
     tree_node *nodes = list->nodes + list->node_count;
     nodes[0].left = 0;
     for (int32_t place = 0, count = 1; place < count; place++) {
@@ -190,7 +200,7 @@ neap_status sapling_append(const sapling *tree, int64_t output, tree_list *list)
             nodes[node.right = count++].left = own->children[1];
             node.column = own->best.column;
             node.missing_goes_left = own->best.missing_goes_left;
-            node.value = edges[(int64_t)node.column * MOST_BINS + own->best.first_right_bin];
+            node.value = edges_of(tree->booster, node.column)[own->best.first_right_bin];
             node.gain = (float)fmin(own->best.gain, FLT_MAX);
         }
         nodes[place] = node;

@@ -44,20 +44,21 @@ static inline void try_split(scan *s, sum_pair left, int first_right_bin, bool m
     }
 }
 
-split best_split(const neap_booster *booster, int32_t column, const sum_pair *cells, sum_pair total) {
+split best_split(const neap_booster *booster, int32_t column, const sum_pair *node, sum_pair total) {
     const neap_boost_options *options = &booster->options;
     const double unsplit = -total.gradient * node_weight(options, total);
     scan s = {options->lambda, least_hessian(options), unsplit * (1 + LEAST_GAIN) + options->gamma,
               .total = total};
-    const sum_pair missing = cells[MISSING_BIN];
+    const bundle_place place = booster->places[column];
+    sum_pair room[MOST_BINS], left = {0};
+    const sum_pair *cells = column_histogram(booster, node, column, room);
+    const sum_pair missing = place.lowest == MISSING_BIN ? cells[0] : left;
     const bool has_missing = missing.gradient != 0 || missing.hessian != 0;
-    const float *edges = (const float *)booster->edges->layout.data + (int64_t)column * MOST_BINS;
-    sum_pair left = {0};
-    for (int bin = FIRST_VALUE_BIN; bin < MOST_BINS && !isnan(edges[bin]); bin++) {
-        left = pair_plus(left, cells[bin - 1]);
-        try_split(&s, left, bin, false);
+    for (int level = place.lowest == MISSING_BIN; level < place.levels - 1; level++) {
+        left = pair_plus(left, cells[level]);
+        try_split(&s, left, place.lowest + level + 1, false);
         if (has_missing)
-            try_split(&s, pair_plus(left, missing), bin, true);
+            try_split(&s, pair_plus(left, missing), place.lowest + level + 1, true);
     }
     if (s.best_bin == 0)
         return (split){0};

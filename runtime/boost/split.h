@@ -4,18 +4,6 @@
 
 #include "runtime/boost/booster.h"
 
-typedef struct sum_pair {
-    double gradient, hessian;
-} sum_pair;
-
-static inline sum_pair pair_plus(sum_pair a, sum_pair b) {
-    return (sum_pair){a.gradient + b.gradient, a.hessian + b.hessian};
-}
-
-static inline sum_pair pair_minus(sum_pair a, sum_pair b) {
-    return (sum_pair){a.gradient - b.gradient, a.hessian - b.hessian};
-}
-
 typedef struct split {
     double gain; /* 0 if there is no split */
     sum_pair left;
@@ -27,7 +15,7 @@ typedef struct split {
 bool may_split(const neap_boost_options *options, sum_pair total);
 /* The score that is best for a node's rows. */
 double node_weight(const neap_boost_options *options, sum_pair total);
-/* `cells` is that column's histogram. Of equally good splits, it takes the lowest. */
-split best_split(const neap_booster *booster, int32_t column, const sum_pair *cells, sum_pair total);
+/* `node` is the node's whole histogram. Of equally good splits, it takes the lowest. */
+split best_split(const neap_booster *booster, int32_t column, const sum_pair *node, sum_pair total);
 
 #endif
