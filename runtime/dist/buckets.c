@@ -37,6 +37,10 @@ static int by_group(const void *a, const void *b) {
     return group_of(x) != group_of(y) ? group_of(x) - group_of(y) : x->index - y->index;
 }
 
+static bool may_share(const piece *a, const piece *b) {
+    return !is_large(a) && !is_large(b) && a->tensor->layout.dtype == b->tensor->layout.dtype;
+}
+
 /* Halves are summed as float32, so that they are rounded once and a mean cannot overflow. */
 static neap_dtype dtype_sent(const cargo *load, const piece *p) {
     const neap_dtype dtype = p->tensor->layout.dtype;
@@ -105,9 +109,7 @@ neap_status cargo_deliver(neap_team *team, cargo *load) {
     for (const piece *first = load->pieces, *next; first < end; first = next) {
         const int64_t room = BUCKET_BYTES / dtype_size(dtype_sent(load, first));
         int64_t count = count_of(first);
-        for (next = first + 1; next < end && !is_large(next) && group_of(next) == group_of(first) &&
-                               count + count_of(next) <= room;
-             next++)
+        for (next = first + 1; next < end && may_share(first, next) && count + count_of(next) <= room; next++)
             count += count_of(next);
         for (int64_t skip = 0; skip < count; skip += room)
             TRY(send_bucket(&d, first, skip, min_i64(room, count - skip)));

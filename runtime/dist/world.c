@@ -42,16 +42,22 @@ static bool find_own_folder(char *folder, size_t capacity) {
     return found;
 }
 
-static neap_status load_module(void **module) {
-    /* Beside the library; and from the executable, in a prefix or a LuaRocks tree. */
+/* Beside the library; and from the executable, in a prefix or a LuaRocks tree. */
+static bool find_module_nearby(char *path, size_t capacity) {
     static const char *const places[] = {".", "../lib", "../lib64", "../lib/lua/5.1", NULL};
-    char folder[PATH_MAX], path[PATH_MAX + 64];
-    const char *chosen = MPI_MODULE_FILE;
-    for (int i = 0; (i > 0 || find_own_folder(folder, sizeof folder)) && places[i] && chosen != path; i++)
-        if (snprintf(path, sizeof path, "%s/%s/" MPI_MODULE_FILE, folder, places[i]) > 0 &&
-            access(path, F_OK) == 0)
-            chosen = path;
-    if ((*module = dlopen(chosen, RTLD_NOW | RTLD_LOCAL)))
+    char folder[PATH_MAX];
+    if (!find_own_folder(folder, sizeof folder))
+        return false;
+    for (const char *const *place = places; *place; place++)
+        if (snprintf(path, capacity, "%s/%s/" MPI_MODULE_FILE, folder, *place) > 0 && access(path, F_OK) == 0)
+            return true;
+    return false;
+}
+
+static neap_status load_module(void **module) {
+    char path[PATH_MAX + 64];
+    *module = dlopen(find_module_nearby(path, sizeof path) ? path : MPI_MODULE_FILE, RTLD_NOW | RTLD_LOCAL);
+    if (*module)
         return NEAP_OK;
     return neap_fail(NEAP_IO,
                      "this process is one of several ranks, but neap's MPI module cannot be loaded (install "

@@ -46,14 +46,11 @@ static void pause_after(double waited) {
 }
 
 static const char *await(MPI_Request *requests, int count) {
-    double start = 0;
-    for (int done = false, tests = 0;; tests = 1) {
+    const double start = MPI_Wtime();
+    for (int done = false;; pause_after(MPI_Wtime() - start)) {
         TRY_MPI(MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE));
         if (done)
             return NULL;
-        const double now = MPI_Wtime();
-        start = tests ? start : now;
-        pause_after(now - start);
     }
 }
 

@@ -1,8 +1,6 @@
 # The optional module that links MPI. It is built where pkg-config finds MPI; MPI= leaves it out.
 
-ifeq ($(origin MPI),undefined)
 MPI := $(shell for name in mpi-c ompi-c; do pkg-config --exists $$name 2>/dev/null && echo $$name && break; done)
-endif
 MPI_CFLAGS = $(if $(MPI),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(MPI))))
 MPI_LIBS = $(shell pkg-config --libs $(MPI))
 MPI_FILE := libneap-mpi-$(VERSION).so
