@@ -140,8 +140,7 @@ describe("neap.dist under mpirun #mpi #cpu", function()
     local command = ("%s scripts/examples/data_parallel.lua %s"):format(H.HOST, folder)
     local function results(output, code)
       assert.equal(1, occurrences("test loss", succeeds(output, code)), output)
-      local loss, accuracy = output:match "test loss: (%S+)%s+test accuracy: (%S+)"
-      return tonumber(loss), tonumber(accuracy)
+      return tonumber(output:match "test loss: (%S+)"), tonumber(output:match "test accuracy: (%S+)")
     end
     local expected_loss, expected_accuracy = results(H.shell(command))
     assert.is_true(expected_accuracy > 0.9)
