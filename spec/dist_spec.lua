@@ -90,8 +90,9 @@ describe("neap.dist under mpirun #mpi #cpu", function()
     assert.equal(1, code, output)
   end)
 
-  it("fails the job even if the others catch that a rank has ended", function()
-    local output, code = ranks.run(2, "if dist.rank() == 1 then assert(not pcall(dist.barrier)) end")
+  it("ends the job even if the others catch that a rank has ended", function()
+    local output, code =
+      ranks.run(2, "while dist.rank() == 1 do pcall(dist.barrier) require('neap.thread').sleep(1) end")
     assert.are_not.equal(0, code, output)
   end)
 

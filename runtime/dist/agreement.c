@@ -165,11 +165,11 @@ neap_status neap_team_share_failure(neap_team *team, neap_status status) {
 bool team_leave(neap_team *team) {
     if (team->is_exchanging || team->end)
         return false;
-    ballot farewell = ballot_for(team, 0);
+    ballot farewell = ballot_for(team, fingerprint_add_text(0, "a farewell"));
     farewell.leaver = team_rank(team);
     if (pool_ballots(team, &farewell))
         return false;
     team->end = NEAP_IO;
     team->why_ended = (short_text){"this rank has left its team"};
-    return true;
+    return is_unanimous(&farewell);
 }

@@ -23,7 +23,7 @@ uint64_t fingerprint_add_text(uint64_t fingerprint, const char *text);
 neap_status agree_on(neap_team *team, proposal *own);
 /* Fails on every rank unless each gives NEAP_OK and the same text. */
 neap_status agree_on_text(neap_team *team, neap_status status, const char *text);
-/* Tells the others that this rank will make no more calls. False if the team had failed, or is in use. */
+/* Tells the others that this rank will make no more calls. True if all have done just that. */
 bool team_leave(neap_team *team);
 
 #endif

@@ -11,6 +11,7 @@
 #define SPIN_SECONDS 50e-6
 #define YIELD_SECONDS 10e-3
 #define LONGEST_NAP_SECONDS 1e-3
+#define GRACE_SECONDS 1
 
 static struct {
     MPI_Comm ranks; /* a duplicate, so that no message meets one of the host's */
@@ -84,13 +85,18 @@ static const char *exchange(void *user, int to, const void *sent, size_t sent_by
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
-/* Ending MPI waits for every rank, so a process that has failed just exits. A forked child is no rank. */
+/* MPI is ended only if every rank has come to a good end: Open MPI 4.1's mpirun can hang if it kills a rank
+ * that is in MPI_Finalize. Any other exit ends the job, so the rest first get a moment to say what went
+ * wrong. A forked child is no rank. */
 static void end_at_exit(int status, void *user) {
     (void)user;
     int has_ended;
-    if (status == 0 && getpid() == mpi.process && MPI_Finalized(&has_ended) == MPI_SUCCESS && !has_ended &&
-        mpi.leave())
+    if (status != 0 || getpid() != mpi.process || MPI_Finalized(&has_ended) != MPI_SUCCESS || has_ended)
+        return;
+    if (mpi.leave())
         MPI_Finalize();
+    else
+        sleep(GRACE_SECONDS);
 }
 
 /* MPI_Finalize deletes the attributes of MPI_COMM_SELF first, while messages still pass. */
