@@ -49,6 +49,14 @@ static int barrier(lua_State *L) {
     return 0;
 }
 
+/* agree(name, text) */
+static int agree(lua_State *L) {
+    const char *name = luaL_checkstring(L, 1), *text = luaL_checkstring(L, 2);
+    neap_team *team = team_of(L, name);
+    RUN(L, name, neap_team_agree(team, text))
+    return 0;
+}
+
 /* share_failure(name, message): takes the place of a collective call that this rank cannot make. */
 static int share_failure(lua_State *L) {
     neap_team *team = team_of(L, luaL_checkstring(L, 1));
@@ -120,6 +128,7 @@ static int all_reduce_accumulator(lua_State *L) {
 const luaL_Reg dist_functions[] = {{"team_rank", rank},
                                    {"team_size", size},
                                    {"barrier", barrier},
+                                   {"agree", agree},
                                    {"share_failure", share_failure},
                                    {"broadcast", broadcast},
                                    {"all_reduce", all_reduce},

@@ -32,8 +32,9 @@ local TRAINING = [[
   refuses("columns", neap.ones { 2, rank }, ones, {})
   refuses("max_depth", eye, ones, { max_depth = rank })
   refuses("label 2 in row 1 is neither 0 nor 1", eye, ones * math.min(rank, 2), { objective = "binary" })
+  refuses("'seed' must be a whole number", eye, ones, { seed = rank == 2 and 1.5 or 1 })
   refuses("unknown option", eye, ones, rank == 2 and { depth = 1 } or {})
-  refuses("rounds = 1", eye, ones, { rounds = rank })
+  refuses("has rounds = ", eye, ones, { rounds = rank })
   refuses("bad luck", eye, ones, { base_score = 0, objective = function(scores, own)
     calls = calls + 1
     assert(rank > 1 or calls < 3, "bad luck")

@@ -120,6 +120,18 @@ describe("boosting", function()
     H.close(predicted:min(2), predicted:max(2), 0)
   end)
 
+  it("parts a rare value from a common one, on either side", function()
+    local column = neap.cat { -1 - neap.rand { 6 }, neap.zeros { 1400 }, 1 + neap.rand { 594 } }
+    for _, sign in ipairs { 1, -1 } do
+      local x, y = column:unsqueeze(2) * sign, column:lt(0) * 100 + column:relu()
+      H.close(
+        H.values(y),
+        train(x, y, { rounds = 1, max_depth = 10, bins = 32, learning_rate = 1, lambda = 0 }):predict(x),
+        0.015
+      )
+    end
+  end)
+
   it("learns labels of any scale", function()
     local x, y = waves(200, 2)
     local expected = train(x, y):predict(x)
@@ -219,6 +231,9 @@ describe("boosting with a loss in Lua", function()
     local x, y = neap.eye(4), neap.tensor { 100, 200, 300, 400 }
     local options = { rounds = 0, objective = function(scores, counts) return scores:exp() - counts * scores end }
     H.close({ 250, 250, 250, 250 }, train(x, y, options):predict(x):exp(), 1e-4)
+    for _, scale in ipairs { 1e-12, -1e20 } do
+      H.close({ 250, 250, 250, 250 }, train(x, y * scale, options, { objective = squared }):predict(x) / scale, 1e-5)
+    end
     H.close({ 2, 2, 2, 2 }, train(x, y, options, { base_score = 2 }):predict(x))
   end)
 
@@ -226,8 +241,11 @@ describe("boosting with a loss in Lua", function()
     local x, y = waves(500, 2)
     local spoilt = y + neap.rand({ 500 }):lt(0.1) * 1000
     for _, loss in ipairs { nn.huber_loss, function(scores, own) return (scores - own):abs() end } do
-      local model = train(x, spoilt, { objective = loss, rounds = 25 })
-      assert.is_true((model:predict(x) - y):abs():mean():item() < 0.35)
+      for _, scale in ipairs { 1, 1e5 } do
+        local model = train(x, spoilt * scale, { objective = loss, rounds = 25 })
+        local error = (model:predict(x) / scale - y):abs():mean():item()
+        assert.is_true(error < 0.35, scale .. ": " .. error)
+      end
     end
   end)
 
@@ -311,7 +329,8 @@ describe("the example of trees from a CSV file #cpu", function()
     local lines = { "noise,width,kind,area" }
     for i = 1, 400 do
       local width = math.random() * 3
-      local row = { math.random(), i % 50 == 0 and "" or width, i % 40 == 1 and "" or math.floor(width), width ^ 2 }
+      local row =
+        { math.random(), i % 50 == 0 and "" or width, i % 40 == 1 and "" or 3 * math.floor(width) - 3, width ^ 2 }
       lines[i + 1] = table.concat(row, ",")
     end
     local file, saved = H.temporary_file(table.concat(lines, "\n"), finally), os.tmpname()
@@ -319,8 +338,11 @@ describe("the example of trees from a CSV file #cpu", function()
     local classes, numbers = H.shell(command .. " kind"), H.shell(command .. " 4 " .. saved)
     local loaded, model = pcall(neap.boost.load, saved)
     os.remove(saved)
-    assert.is_true(tonumber(classes:match "^multiclass of 'kind' from 312 rows.*accuracy: (%S+)") > 0.95, classes)
+    assert.is_true(
+      tonumber(classes:match "in order: %-3, 0, 3\nmulticlass of 'kind' from 312 rows.*accuracy: (%S+)") > 0.95,
+      classes
+    )
     assert.is_true(tonumber(numbers:match "^regression[^\n]*\n  width.*rmse: (%S+)") < 0.3, numbers)
-    assert.near(2.25, loaded and model:predict(neap.tensor { { 0.5, 1.5, 1 } }):item(), 0.2)
+    assert.near(2.25, loaded and model:predict(neap.tensor { { 0.5, 1.5, 0 } }):item(), 0.2)
   end)
 end)

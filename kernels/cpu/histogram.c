@@ -98,8 +98,8 @@ static bool sort_rows(kernel_call *call, histogram_job *job) {
         }
         job->starts[node + 1] = total;
     }
-    /* Sizes that recur are found in the allocator's cache. */
-    const int64_t room = (total > job->rows / 2 ? job->rows : job->rows / 2) + SPARE_ROWS;
+    /* One size for every call is found in the allocator's cache. */
+    const int64_t room = job->rows + SPARE_ROWS;
     job->listed_rows = cpu_scratch(call, room, sizeof *job->listed_rows);
     job->listed_terms = cpu_scratch(call, room, 2 * sizeof(float));
     if (!job->listed_rows || !job->listed_terms)

@@ -17,9 +17,13 @@ neap_boost_options neap_boost_defaults(void) {
                                 .colsample_bytree = 1};
 }
 
-static neap_status check_options(const neap_boost_options *given) {
+/* Each is also compared with the other ranks'. */
+static neap_status check_options(const neap_boost_options *given, bool has_validation) {
+    static const char *const objectives[] = {"regression", "binary", "multiclass", "a loss of its own"};
     if ((unsigned)given->objective > NEAP_OWN_LOSS)
         return invalid("there is no objective %d", given->objective);
+    TRY(team_agree(given->team, "%s, %s validation", objectives[given->objective],
+                   has_validation ? "with" : "without"));
     const bool has_classes = given->objective == NEAP_MULTICLASS || given->objective == NEAP_OWN_LOSS;
     if (!has_classes && given->classes != 0)
         return invalid("'classes' is only for \"multiclass\" and for a loss of your own");
@@ -38,26 +42,17 @@ static neap_status check_options(const neap_boost_options *given) {
                   {"subsample", given->subsample, DBL_MIN, 1, "above 0 and at most 1"},
                   {"colsample_bytree", given->colsample_bytree, DBL_MIN, 1, "above 0 and at most 1"},
                   {"base_score", given->base_score, -FLT_MAX, FLT_MAX, "finite"}};
-    for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++)
+    for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++) {
         if (!(ranges[i].value >= ranges[i].least && ranges[i].value <= ranges[i].most))
             return invalid("'%s' must be %s, got %g", ranges[i].name, ranges[i].range, ranges[i].value);
+        TRY(team_agree(given->team, "%s = %.17g", ranges[i].name, ranges[i].value));
+    }
     return NEAP_OK;
 }
 
 /* Every rank takes the seed of the first. */
 static void agree_on_options(builder *b, neap_boost_options *own, bool has_validation) {
-    if (!builder_check(b, check_options(own)))
-        return;
-    builder_check(b, team_agree(own->team, "objective %d of %" PRId64 " classes from %.9g, %s validation",
-                                own->objective, own->classes, own->base_score,
-                                has_validation ? "with" : "without"));
-    if (!b->status)
-        builder_check(b, team_agree(own->team,
-                                    "max_depth %" PRId64 ", bins %" PRId64
-                                    ", learning_rate %a, lambda %a, gamma %a, "
-                                    "min_child_weight %a, subsample %a, colsample_bytree %a",
-                                    own->max_depth, own->bins, own->learning_rate, own->lambda, own->gamma,
-                                    own->min_child_weight, own->subsample, own->colsample_bytree));
+    builder_check(b, check_options(own, has_validation));
     const neap_tensor *seeds = team_gather_records(b, own->team, &own->seed, 1, sizeof own->seed);
     if (seeds)
         own->seed = *(const uint64_t *)seeds->layout.data;
@@ -203,9 +198,12 @@ static neap_status add_tree(neap_booster *booster, int64_t output, neap_tensor *
     } else {
         find_derivatives(&b, booster, given, output, &gradients, &hessians);
     }
-    if (!b.status)
-        b.status = grow_tree(booster, output, gradients, hessians, scores);
-    return builder_finish(&b, NULL, NULL);
+    neap_tensor *terms, *nodes;
+    find_terms(&b, booster, gradients, hessians, &terms, &nodes);
+    nodes = !b.status && nodes ? neap_retain(nodes) : NULL;
+    /* The tree can then use the derivatives' memory. */
+    TRY(builder_finish(&b, terms, &terms));
+    return grow_tree(booster, output, terms, nodes, scores);
 }
 
 /* Gives each set's next scores. */

@@ -78,15 +78,18 @@ const sum_pair *column_histogram(const neap_booster *booster, const sum_pair *no
 /* objective.c. `labels` are on the CPU, and `classes` may be 0. Returns the highest class. */
 int64_t check_labels(builder *b, neap_objective objective, int64_t classes, const neap_tensor *labels);
 void find_bases(builder *b, neap_booster *booster);
-/* What the derivatives start from: probabilities, or the scores themselves. */
+/* What the derivatives start from: the probabilities of several classes, or else the scores. */
 neap_tensor *expectations(builder *b, const neap_booster *booster);
 void find_derivatives(builder *b, const neap_booster *booster, neap_tensor *expected, int64_t output,
                       neap_tensor **gradients, neap_tensor **hessians);
 neap_tensor *row_losses(builder *b, const neap_booster *booster, const row_set *set);
 
-/* grow.c: appends a tree for the derivatives, and gives each set's scores of that output with it added. They
- * start as NULL, and the caller releases them after a failure too. */
-neap_status grow_tree(neap_booster *booster, int64_t output, neap_tensor *gradients, neap_tensor *hessians,
+/* grow.c: the outputs of KERNEL_TERMS for the next tree. */
+void find_terms(builder *b, const neap_booster *booster, neap_tensor *gradients, neap_tensor *hessians,
+                neap_tensor **terms, neap_tensor **nodes);
+/* Takes those over, appends the tree, and gives each set's scores of that output with it added. They start as
+ * NULL, and the caller releases them after a failure too. */
+neap_status grow_tree(neap_booster *booster, int64_t output, neap_tensor *terms, neap_tensor *nodes,
                       neap_tensor *scores[2]);
 
 #endif

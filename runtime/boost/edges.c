@@ -4,7 +4,7 @@
 
 #include <float.h>
 
-enum { SAMPLE_ROWS = 1 << 17, BAND_ELEMENTS = 1 << 20 };
+enum { SAMPLE_ROWS = 1 << 17, BAND_ELEMENTS = 1 << 19 };
 
 /* One row from each of SAMPLE_ROWS stretches, so that sorted or periodic data is sampled fairly too. */
 static neap_tensor *sampled_rows(builder *b, const row_set *set) {
@@ -20,31 +20,48 @@ static neap_tensor *sampled_rows(builder *b, const row_set *set) {
     return narrowed(b, selected(b, rows, 0, 0), 0, 0, own);
 }
 
-/* Each value gets a bin if there are enough; otherwise bins get equal shares of what is left. `sorted` ends
- * with the NaNs. */
+static int64_t run_length(const float *sorted, int64_t first, int64_t count) {
+    int64_t end = first + 1;
+    while (end < count && sorted[end] == sorted[first])
+        end++;
+    return end - first;
+}
+
+/* Each value gets a bin if there are enough. Otherwise a heavy one gets a bin to itself, lest it swallow the
+ * rare values beside it, and the other bins get equal shares of the other rows. */
+static void choose_cuts(const float *sorted, int64_t count, int64_t bins, float *cuts) {
+    const int64_t heavy = 2 * count / bins + 1;
+    int64_t values = 0, light_rows = count, light_bins = bins, made = 0;
+    for (int64_t i = 0, run; i < count; i += run, values++) {
+        run = run_length(sorted, i, count);
+        light_rows -= run >= heavy ? run : 0;
+        light_bins -= run >= heavy ? 2 : 0;
+    }
+    for (int64_t i = 0, start = 0, run, before = 0; i < count; i += run, before = run, values--) {
+        run = run_length(sorted, i, count);
+        const int64_t filled = before < heavy ? i - start : 0;
+        const bool is_full = light_bins > 1 && filled * light_bins >= light_rows;
+        if (i > 0 && made < bins - 1 &&
+            (is_full || run >= heavy || before >= heavy || values < bins - made)) {
+            cuts[made++] = fminf(sorted[i], FLT_MAX);
+            start = i;
+            light_rows -= filled;
+            light_bins -= is_full;
+        }
+    }
+}
+
+/* `sorted` ends with the NaNs. */
 static void choose_edges(const float *sorted, int64_t count, int64_t value_bins, float *edges) {
     while (count > 0 && isnan(sorted[count - 1]))
         count--;
     for (; count > 0 && sorted[0] <= -FLT_MAX; count--)
         sorted++;
-    int64_t changes = 0, bins = 0;
-    for (int64_t i = 1; i < count; i++)
-        changes += sorted[i] != sorted[i - 1];
-    edges[bins++] = NAN;
-    edges[bins++] = -INFINITY;
-    edges[bins++] = -FLT_MAX;
-    for (int64_t i = 1, start = 0; i < count && value_bins > 1; i++) {
-        if (sorted[i] == sorted[i - 1])
-            continue;
-        if (changes < value_bins || (i - start) * value_bins >= count - start) {
-            edges[bins++] = fminf(sorted[i], FLT_MAX);
-            start = i;
-            value_bins--;
-        }
-        changes--;
-    }
-    for (int64_t unused = bins; unused < MOST_BINS; unused++)
-        edges[unused] = NAN;
+    for (int bin = 0; bin < MOST_BINS; bin++)
+        edges[bin] = NAN;
+    edges[MINUS_INFINITY_BIN] = -INFINITY;
+    edges[FIRST_VALUE_BIN] = -FLT_MAX;
+    choose_cuts(sorted, count, value_bins, edges + FIRST_VALUE_BIN + 1);
 }
 
 static neap_status find_band(neap_booster *booster, neap_tensor *x, neap_tensor *rows, int64_t first,

@@ -29,34 +29,33 @@ static neap_status route_infer(const op_call *call, op_plan *plan) {
 
 static const neap_op route_op = {.name = "route", .infer = route_infer, .kernel = KERNEL_ROUTE};
 
+static uint64_t next_seed(const neap_booster *booster) {
+    return random_word(booster->options.seed, booster->grown.tree_count + 1);
+}
+
 /* All ranks round their terms alike, so that the sums over all of them are exact too. */
-static neap_status start_terms(growth *own, neap_tensor *gradients, neap_tensor *hessians, uint64_t seed) {
-    const neap_boost_options *options = &own->booster->options;
-    const row_set *set = &own->booster->sets[NEAP_TRAINING_SET];
-    builder b;
-    builder_start(&b, own->booster->context);
+void find_terms(builder *b, const neap_booster *booster, neap_tensor *gradients, neap_tensor *hessians,
+                neap_tensor **terms, neap_tensor **nodes) {
+    const neap_boost_options *options = &booster->options;
+    const row_set *set = &booster->sets[NEAP_TRAINING_SET];
     if (set->weights) {
-        gradients = times(&b, gradients, set->weights);
-        hessians = times(&b, hessians, set->weights);
+        gradients = times(b, gradients, set->weights);
+        hessians = times(b, hessians, set->weights);
     }
     double largest[2];
-    largest_terms(&b, gradients, hessians, largest);
-    const neap_tensor *all = team_gather_records(&b, options->team, largest, 1, sizeof largest);
+    largest_terms(b, gradients, hessians, largest);
+    const neap_tensor *all = team_gather_records(b, options->team, largest, 1, sizeof largest);
     for (int i = 0; all && i < 2 * team_size(options->team); i++)
         largest[i % 2] = fmax(largest[i % 2], ((const double *)all->layout.data)[i]);
-    if (all && largest[1] == 0 && own->booster->grown.tree_count == 0)
+    if (all && largest[1] == 0 && booster->grown.tree_count == 0)
         builder_check(
-            &b,
-            invalid(
-                "the loss has no slope and no curvature in any row (compute it from the scores, by ops)"));
+            b, invalid(
+                   "the loss has no slope and no curvature in any row (compute it from the scores, by ops)"));
     terms_attrs attrs = {.kept_share = (uint64_t)(options->subsample * (double)EVERY_ROW),
-                         .seed = seed,
+                         .seed = next_seed(booster),
                          .first_row = set->first_row};
     choose_offsets(largest, set->total_rows, &attrs);
-    neap_tensor *terms, *nodes;
-    make_terms(&b, gradients, hessians, attrs, &terms, &nodes);
-    own->nodes[NEAP_TRAINING_SET] = !b.status && nodes ? neap_retain(nodes) : NULL;
-    return builder_finish(&b, terms, &own->terms);
+    make_terms(b, gradients, hessians, attrs, terms, nodes);
 }
 
 static neap_status sum_rows(growth *own, histogram_attrs wanted, histogram *out) {
@@ -114,13 +113,11 @@ static neap_status step_down(growth *own, int64_t output, neap_tensor **scores) 
     return builder_finish(&b, NULL, NULL);
 }
 
-static neap_status grow(growth *own, int64_t output, neap_tensor *gradients, neap_tensor *hessians,
-                        neap_tensor **scores) {
+static neap_status grow(growth *own, int64_t output, neap_tensor **scores) {
     neap_booster *booster = own->booster;
-    const uint64_t seed = random_word(booster->options.seed, booster->grown.tree_count + 1);
-    TRY(sapling_start(&own->tree, booster, seed));
+    TRY(sapling_start(&own->tree, booster, next_seed(booster)));
     TRY(neap_accumulator_new(booster->context, &(neap_slot_shapes){0}, own->stamp, &own->accumulator));
-    TRY(start_terms(own, gradients, hessians, seed));
+
     while (own->tree.built > 0) {
         TRY(search_level(own));
         TRY(sapling_branch(&own->tree));
@@ -129,12 +126,15 @@ static neap_status grow(growth *own, int64_t output, neap_tensor *gradients, nea
     return sapling_append(&own->tree, output, &booster->grown);
 }
 
-neap_status grow_tree(neap_booster *booster, int64_t output, neap_tensor *gradients, neap_tensor *hessians,
+neap_status grow_tree(neap_booster *booster, int64_t output, neap_tensor *terms, neap_tensor *nodes,
                       neap_tensor *scores[2]) {
     /* The stamp names the tree, so ranks that are out of step fail. */
-    growth own = {.booster = booster, .stamp = (int64_t)booster->grown.tree_count << 24};
+    growth own = {.booster = booster,
+                  .stamp = (int64_t)booster->grown.tree_count << 24,
+                  .terms = terms,
+                  .nodes = {nodes}};
     builder_start(&own.kept, booster->context);
-    const neap_status status = grow(&own, output, gradients, hessians, scores);
+    const neap_status status = grow(&own, output, scores);
     sapling_free(&own.tree);
     builder_finish(&own.kept, NULL, NULL);
     neap_accumulator_release(own.accumulator);

@@ -64,17 +64,15 @@ void find_bases(builder *b, neap_booster *booster) {
 
 neap_tensor *expectations(builder *b, const neap_booster *booster) {
     neap_tensor *scores = booster->sets[NEAP_TRAINING_SET].scores;
-    switch (booster->options.objective) {
-    case NEAP_BINARY: return unary(b, &sigmoid_op, scores);
-    case NEAP_MULTICLASS: return unary(b, &softmax_op, scores);
-    default: return scores;
-    }
+    return booster->options.objective == NEAP_MULTICLASS ? unary(b, &softmax_op, scores) : scores;
 }
 
 void find_derivatives(builder *b, const neap_booster *booster, neap_tensor *expected, int64_t output,
                       neap_tensor **gradients, neap_tensor **hessians) {
     const neap_objective objective = booster->options.objective;
     expected = selected(b, expected, 0, output);
+    if (objective == NEAP_BINARY)
+        expected = unary(b, &sigmoid_op, expected);
     *gradients = minus(b, expected, cast(b, targets(b, booster, output), NEAP_FLOAT32));
     /* Doubled, it makes up for the classes' trees all moving at once. */
     if (objective != NEAP_REGRESSION)

@@ -74,6 +74,10 @@ int neap_team_threads(const neap_team *team) {
     return (int)min_i64(max_i64(share, 1), NEAP_MAX_THREADS);
 }
 
+neap_status neap_team_agree(neap_team *team, const char *text) {
+    return error_in("team_agree", team_agree(team, "%s", text));
+}
+
 neap_status team_end(neap_team *team, neap_status status) {
     (void)snprintf(team->why_ended.text, sizeof team->why_ended.text, "%s", neap_last_error_detail());
     return team->end = status;

@@ -779,6 +779,8 @@ NEAP_API neap_status neap_broadcast(neap_context *context, neap_team *team, cons
                                     int count, int64_t root);
 NEAP_API neap_status neap_all_reduce(neap_context *context, neap_team *team, const neap_named_tensor *tensors,
                                      int count, neap_reduction reduction);
+/* Fails unless all give the same short text, such as a setting. */
+NEAP_API neap_status neap_team_agree(neap_team *team, const char *text);
 /* For a rank whose own failure keeps it from its next collective call: the others' call fails with this
  * thread's last message. It does nothing for NEAP_OK, or for the failure of a collective call. */
 NEAP_API neap_status neap_team_share_failure(neap_team *team, neap_status status);

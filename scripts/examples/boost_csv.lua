@@ -1,4 +1,4 @@
--- Trains boosted trees on a CSV file of numbers, and scores them on a fifth of its rows that they have not seen.
+-- Trains boosted trees on a CSV file of numbers, and holds a fifth of its rows back, to stop early and to score.
 -- Usage: neap boost_csv.lua FILE LABEL [MODEL.json]    (LABEL is the name or the position of the column to predict)
 local neap = require "neap"
 
@@ -10,7 +10,7 @@ if not LABEL then
   os.exit(2)
 end
 
-local all, header = neap.io.read_csv(PATH)
+local all, header = neap.io.read_csv(PATH, { missing = { "?" } })
 local label, columns, names = nil, {}, {}
 for c = 1, all:size(2) do
   if not label and (header and header[c] == LABEL or tonumber(LABEL) == c) then
@@ -27,19 +27,21 @@ assert(#labelled >= 5, "fewer than 5 rows have a label")
 local rows = all:index_select(1, labelled):index_select(1, neap.randperm(#labelled))
 local x, y = rows:index_select(2, columns), rows:select(2, label)
 
--- A few whole numbers are taken for classes, and renumbered to start at 1, or at 0 if there are two.
-local low, high = y:min():item(), y:max():item()
+-- A few whole numbers are taken for classes, and renumbered from 1, or from 0 if there are two.
+local sorted = y:sort()
+local classes = sorted:masked_select(sorted:ne(sorted:roll(1)))
 local objective = "regression"
-if y:eq(y:round()):all() and high > low and high - low < MOST_CLASSES then
-  objective = high - low == 1 and "binary" or "multiclass"
-  y = y - low + (objective == "binary" and 0 or 1)
+if #classes >= 2 and #classes <= MOST_CLASSES and classes:eq(classes:round()):all() then
+  objective = #classes == 2 and "binary" or "multiclass"
+  y = y:unsqueeze(2):ge(classes):sum(2) - (#classes == 2 and 1 or 0)
+  print("the classes, in order: " .. table.concat(classes:cast("int64"):totable(), ", "))
 end
 
 local held = math.floor(#y / 5)
 local held_x, held_y = x:slice(1, 1, held), y:slice(1, 1, held)
 local model, history = neap.boost.train(x:slice(1, held + 1, #y), y:slice(1, held + 1, #y), {
   objective = objective,
-  classes = objective == "multiclass" and high - low + 1 or nil,
+  classes = objective == "multiclass" and #classes or nil,
   rounds = 1000,
   learning_rate = 0.1,
   subsample = 0.8,

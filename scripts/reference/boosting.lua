@@ -3,7 +3,7 @@ return [==[
 # Boosting
 neap.boost.train(x: Tensor, y: Tensor, options?: { objective?: string|function, rounds?: integer, max_depth?: integer, \
     learning_rate?: number, bins?: integer, lambda?: number, gamma?: number, min_child_weight?: number, \
-    subsample?: number, colsample_bytree?: number, seed?: Integer, classes?: integer, base_score?: number, \
+    subsample?: number, colsample_bytree?: number, seed?: integer, classes?: integer, base_score?: number, \
     weights?: Tensor, validation?: Tensor[], early_stopping_rounds?: integer, names?: string[], progress?: boolean, \
     distributed?: boolean }): Forest, { rounds: integer, validation: number[] }
   Fits gradient-boosted trees to the rows of `x`, in which NaN is missing. `objective` is `"regression"`, `"binary"`,

@@ -68,6 +68,7 @@
 ---@field team_rank fun(): integer
 ---@field team_size fun(): integer
 ---@field barrier fun()
+---@field agree fun(name: string, text: string)
 ---@field share_failure fun(name: string, message: string)
 ---@field broadcast fun(tensors: neap.Tensor|(string|neap.Tensor)[], root: integer)
 ---@field all_reduce fun(tensors: neap.Tensor|(string|neap.Tensor)[], is_mean: boolean)

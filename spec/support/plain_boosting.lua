@@ -71,7 +71,7 @@ return function(x, y, weights, options)
     local sum, total = sums(rows, weighted, weights)
     local mean = sum / total
     for i = 1, #x do
-      scores[i][k] = ({ regression = mean, binary = math.log(mean / (1 - mean)), multiclass = math.log(mean) })[objective]
+      scores[i][k] = objective == "regression" and mean or math.log(objective == "binary" and mean / (1 - mean) or mean)
     end
   end
   local expected = {}

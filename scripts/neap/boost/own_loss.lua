@@ -4,22 +4,27 @@ local grad = require("neap.grad").grad
 local ops = require("neap.ops").tensor
 
 local NAME = "boost.train"
-local FLOAT32_BITS, FLOAT32_MAX = 24, 2 ^ 127
+local PROBED_ROWS, FLOAT32_BITS, FARTHEST = 64, 24, 2 ^ 100
 
 ---@alias neap.BoostLoss fun(scores: neap.Tensor, y: neap.Tensor): neap.Tensor
 
 ---@class neap.OwnLoss
 ---@field private loss neap.BoostLoss
 ---@field private classes integer
+---@field private training neap.BoostRows
+---@field private team neap.BoostTeam
+---@field private reach number  where the last search along straight slopes ended
 ---@field private is_mean boolean?  of a loss that gives one number for all rows
 local OwnLoss = {}
 OwnLoss.__index = OwnLoss
 
 ---@param loss neap.BoostLoss
 ---@param classes integer
+---@param training neap.BoostRows
+---@param team neap.BoostTeam
 ---@return neap.OwnLoss
-function OwnLoss.new(loss, classes)
-  return setmetatable({ loss = loss, classes = classes }, OwnLoss)
+function OwnLoss.new(loss, classes, training, team)
+  return setmetatable({ loss = loss, classes = classes, training = training, team = team, reach = 1.0 }, OwnLoss)
 end
 
 --- Penalties such as lambda assume a sum, so a mean must be told from one: only a sum doubles with the rows.
@@ -28,13 +33,15 @@ end
 ---@param y neap.Tensor
 ---@return boolean
 function OwnLoss:averages(scores, y)
-  scores = ops.zeros_like(scores) + 0.375
+  local count = math.min(#scores, PROBED_ROWS)
+  scores, y = ops.zeros_like(scores:slice(1, 1, count)) + 0.375, y:slice(1, 1, count)
   local ok, ratio = pcall(function()
     return self.loss(ops.cat { scores, scores }, ops.cat { y, y }):item() / self.loss(scores, y):item()
   end)
   local is_mean, is_sum = ok and math.abs(ratio - 1) < 0.01, ok and math.abs(ratio - 2) < 0.02
   if not (is_mean or is_sum) then
-    check.fail("%s: cannot tell whether the loss is a sum or a mean of the rows (return one for each row)", NAME)
+    local message = "%s: cannot tell whether the loss is a sum or a mean of the rows (return one for each row)%s"
+    check.fail(message, NAME, ok and "" or ": " .. tostring(ratio))
   end
   return is_mean
 end
@@ -53,30 +60,90 @@ function OwnLoss:call(scores, y)
   return self.is_mean and losses * rows or losses
 end
 
+---@private
 ---@param scores neap.Tensor
----@param y neap.Tensor
 ---@return neap.Tensor
-function OwnLoss:gradients(scores, y)
+function OwnLoss:gradients(scores)
   return (grad(scores, function()
-    return self:call(scores, y):sum()
+    return self:call(scores, self.training.y):sum()
   end))
 end
 
 --- Rows do not depend on one another, so a class takes one pass for the diagonal of all their hessians.
+---@private
 ---@param scores neap.Tensor
----@param y neap.Tensor
 ---@return neap.Tensor gradients, neap.Tensor hessians
-function OwnLoss:derivatives(scores, y)
-  local gradients, diagonal = nil, {}
+function OwnLoss:differentiate(scores)
+  local gradients, diagonal = scores, {}
   for class = 1, self.classes do
     local second = grad(scores, function()
-      gradients = self:gradients(scores, y)
+      gradients = self:gradients(scores)
       return (self.classes > 1 and gradients:select(2, class) or gradients):sum()
     end)
     if self.classes == 1 then return gradients, second end
     diagonal[class] = second:select(2, class)
   end
   return gradients, ops.stack(diagonal, 2)
+end
+
+--- The weighted sum, over the training rows of all ranks, of what `compute` gives in the shape of the scores.
+---@private
+---@param compute fun(): neap.Tensor
+---@return number
+function OwnLoss:total(compute)
+  return self.team.add_up(self.team.guard(function()
+    local terms, weights = compute():cast "float64", self.training.weights
+    if self.classes > 1 then terms = terms:sum(2) end
+    return (weights and terms * weights or terms):sum()
+  end))
+end
+
+--- The greatest power of two that passes a test which small numbers pass and large ones fail.
+---@param first number  to try
+---@param passes fun(x: number): boolean
+---@return number
+local function greatest_passing(first, passes)
+  local x = first
+  while x < FARTHEST and passes(2 * x) do
+    x = 2 * x
+  end
+  if x > first then return x end
+  while x > 1 / FARTHEST and not passes(x) do
+    x = x / 2
+  end
+  return x
+end
+
+--- Newton's step has no bound where the loss is straight or concave. Such rows get the curvature of a parabola that
+--- loses half of their slope as soon as the loss does.
+---@param scores neap.Tensor
+---@return neap.Tensor gradients, neap.Tensor hessians
+function OwnLoss:derivatives(scores)
+  local gradients, hessians = self.team.guard(self.differentiate, self, scores)
+  local is_straight, direction = scores, scores
+  local straight = self:total(function()
+    is_straight = hessians:le(0):logical_and(gradients)
+    return is_straight
+  end)
+  if straight == 0 or straight ~= straight then return gradients, hessians end
+  local slope = self:total(function()
+    direction = gradients * is_straight
+    return direction ^ 2
+  end)
+  self.reach = greatest_passing(self.reach, function(step)
+    return slope / 2 < self:total(function()
+      return self:gradients(scores - direction * step) * direction
+    end)
+  end)
+  local share = straight / self:total(function()
+    return ops.ones_like(scores)
+  end)
+  -- With this scale a loss that is straight throughout has hessians of 1, for lambda and min_child_weight.
+  local curvature = 1 / (2 * self.reach)
+  local scale = 1 / (1 - share + share * curvature)
+  return self.team.guard(function()
+    return gradients * scale, ops.where(is_straight, curvature, hessians) * scale
+  end)
 end
 
 ---@param scores neap.Tensor
@@ -90,36 +157,30 @@ function OwnLoss:row_losses(scores, rows)
 end
 
 --- The one score that is best for all rows, by bisection of the slope; or 0 if there is none.
----@param rows neap.BoostRows
----@param sum_over_ranks fun(compute: fun(): neap.Tensor): number
 ---@return number
-function OwnLoss:best_constant(rows, sum_over_ranks)
+function OwnLoss:best_constant()
+  local x = self.training.x
   ---@param score number
   local function slope(score)
-    return sum_over_ranks(function()
-      local scores = ops.full({ rows.x:size(1) }, score, { dtype = "float32", device = rows.x:device() })
-      local gradients = self:gradients(scores, rows.y):cast "float64"
-      return (rows.weights and gradients * rows.weights or gradients):sum()
+    return self:total(function()
+      return self:gradients(ops.full({ x:size(1) }, score, { dtype = "float32", device = x:device() }))
     end)
   end
   local at_zero = slope(0)
   if at_zero == 0 or at_zero ~= at_zero then return 0 end
-  local near, far = 0, at_zero < 0 and 1 or -1
-  local at_far = slope(far)
-  while at_far * at_zero > 0 and math.abs(far) < FLOAT32_MAX do
-    near, far = far, 2 * far
-    at_far = slope(far)
+  local sign = at_zero < 0 and 1 or -1
+  ---@param distance number
+  local function descends(distance)
+    return slope(sign * distance) * sign < 0
   end
-  if not (at_far * at_zero <= 0) then return 0 end
+  local near = greatest_passing(1.0, descends)
+  if near >= FARTHEST then return 0 end
+  local step = near
   for _ = 1, FLOAT32_BITS do
-    local middle = (near + far) / 2
-    if slope(middle) * at_zero > 0 then
-      near = middle
-    else
-      far = middle
-    end
+    step = step / 2
+    if descends(near + step) then near = near + step end
   end
-  return far
+  return sign * (near + step)
 end
 
 return OwnLoss

@@ -16,7 +16,7 @@ local NAME, UNSET = "boost.train", check.UNSET
 ---@field min_child_weight? number
 ---@field subsample? number
 ---@field colsample_bytree? number
----@field seed? neap.Integer
+---@field seed? integer
 ---@field classes? integer
 ---@field base_score? number
 ---@field weights? neap.Tensor
@@ -86,7 +86,13 @@ local function names_of(given, columns)
   local names = {}
   for i = 1, count do
     names[i] = given[i]
-    check.that(type(names[i]) == "string" and not names[i]:find("\0", 1, true), NAME, "a column's name", "text", names[i])
+    check.that(
+      type(names[i]) == "string" and not names[i]:find("\0", 1, true),
+      NAME,
+      "a column's name",
+      "text",
+      names[i]
+    )
   end
   return names
 end
@@ -112,8 +118,11 @@ return function(x, y, given)
     check.that(options[key] == nil or type(options[key]) == "number", NAME, "'" .. key .. "'", "a number", options[key])
   end
   check.count(options.rounds, 0, NAME, "'rounds'")
-  for _, key in ipairs { "max_depth", "bins", "classes", "early_stopping_rounds" } do
-    if options[key] ~= nil then check.count(options[key], 1, NAME, "'" .. key .. "'") end
+  for _, key in ipairs { "max_depth", "bins", "classes", "early_stopping_rounds", "seed" } do
+    if options[key] ~= nil then
+      check.count(options[key], key == "seed" and 0 or 1, NAME, "'" .. key .. "'")
+      check.that(options[key] <= 2 ^ 53, NAME, "'" .. key .. "'", "at most 2^53", options[key])
+    end
   end
   local is_own = type(options.objective) ~= "string"
   local training, validation = rows_of({ x, y, options.weights }, "", is_own), nil

@@ -3,7 +3,7 @@ local OwnLoss = require "neap.boost.own_loss"
 local core = require "neap.core"
 local progress = require "neap.progress"
 local settings = require "neap.boost.settings"
-local together = require "neap.together"
+local teams = require "neap.boost.teams"
 
 local NAME = "boost.train"
 local LOSS_NAMES = { regression = "rmse", binary = "log loss", multiclass = "log loss" }
@@ -12,43 +12,17 @@ local LOSS_NAMES = { regression = "rmse", binary = "log loss", multiclass = "log
 ---@field rounds integer  that the model has
 ---@field validation number[]  the loss after each round that was run
 
----@alias neap.Guard fun(work: function, ...: any): ...: any
-
----@type neap.Guard
-local function alone(work, ...)
-  return work(...)
-end
-
----@type neap.Guard
-local function with_other_ranks(work, ...)
-  return together(NAME, work, ...)
-end
-
---- The runtime compares the other options. Ranks must give a tensor the same name, so these go as one.
----@param options neap.BoostOptions
-local function agree_on_rounds(options)
-  local name = ("rounds = %.0f, early_stopping_rounds = %.0f"):format(
-    options.rounds,
-    options.early_stopping_rounds or 0
-  )
-  core.broadcast({ name, core.tensor(0) }, 1)
-end
-
 ---@param options neap.BoostOptions
 ---@param training neap.BoostRows
 ---@param validation neap.BoostRows?
 ---@param own neap.OwnLoss?
----@param guard neap.Guard
 ---@return neap.Booster
-local function start(options, training, validation, own, guard)
-  if options.distributed then agree_on_rounds(options) end
-  if own and not options.base_score and (options.classes or 1) == 1 then
-    options.base_score = own:best_constant(training, function(compute)
-      local sum = guard(compute)
-      if options.distributed then core.all_reduce(sum, false) end
-      return sum:item()
-    end)
+local function start(options, training, validation, own)
+  if options.distributed then
+    local text = "rounds = %.0f, early_stopping_rounds = %.0f"
+    core.agree(NAME, text:format(options.rounds, options.early_stopping_rounds or 0))
   end
+  if own and not options.base_score and (options.classes or 1) == 1 then options.base_score = own:best_constant() end
   local objective, held_out = own and "own" or options.objective, validation or {}
   -- stylua: ignore
   return core.new_booster(options, objective, options.names, options.distributed,
@@ -60,16 +34,16 @@ end
 ---@param given neap.BoostOptions?
 ---@return neap.Forest model, neap.BoostHistory history
 return function(x, y, given)
-  local guard = type(given) == "table" and given.distributed == true and with_other_ranks or alone
-  local options, training, validation = guard(settings, x, y, given)
+  local team = type(given) == "table" and given.distributed == true and teams.all_ranks or teams.alone
+  local options, training, validation = team.guard(settings, x, y, given)
   local objective, patience = options.objective, options.early_stopping_rounds
-  local own = type(objective) ~= "string" and OwnLoss.new(objective, options.classes or 1) or nil
-  local booster = start(options, training, validation, own, guard)
+  local own = type(objective) ~= "string" and OwnLoss.new(objective, options.classes or 1, training, team) or nil
+  local booster = start(options, training, validation, own)
   local speaks = options.progress and not (options.distributed and core.team_rank() > 1)
   local bar = speaks and progress(options.rounds, "boosting") or nil
 
   local function derivatives()
-    if own then return own:derivatives(booster:scores(false), training.y) end
+    if own then return own:derivatives(team.guard(booster.scores, booster, false)) end
   end
   local function validation_losses()
     if own then return own:row_losses(booster:scores(true), validation) end
@@ -77,8 +51,8 @@ return function(x, y, given)
 
   local losses, best = {}, 0
   for round = 1, options.rounds do
-    booster:round(guard(derivatives))
-    local loss = validation and booster:loss(true, guard(validation_losses))
+    booster:round(derivatives())
+    local loss = validation and booster:loss(true, team.guard(validation_losses))
     losses[round] = loss
     if not patience or best == 0 or loss < losses[best] then best = round end
     if bar then bar:step(loss and ("validation %s %.5g"):format(LOSS_NAMES[objective] or "loss", loss)) end
