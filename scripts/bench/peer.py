@@ -3,11 +3,13 @@
 import os
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from peer_boost import prepare_lightgbm, prepare_xgboost
+from peer_call import prepare_call
 from peer_models import MODEL_KINDS, jax_model, torch_model
 from peer_systems import Work, array_system, comparable, prepare_pandas, prepare_tensorflow, prepare_unordered_map
 from workloads import SAMPLES
@@ -87,16 +89,20 @@ def prepare_compiled(kind: str, inputs: list[Any]) -> tuple[Work, list[Any]]:
     return torch.compile(work, dynamic=False), tensors
 
 
-def timed(kind: str, work: Work, args: list[Any], calls: int) -> float:
-    started = time.perf_counter()
-    if kind == "add" and work is np.add:  # small enough that the operator beats the function
-        a, b = args
-        for _ in range(calls):
-            a + b
-    else:
-        for _ in range(calls):
-            work(*args)
-    return time.perf_counter() - started
+def looped(kind: str, work: Work, args: list[Any]) -> Callable[[int], Any]:
+    """Gives a function that makes so many calls, and returns the last result."""
+
+    def loop(calls: int) -> Any:
+        if kind == "add" and work is np.add:  # small enough that the operator beats the function
+            a, b = args
+            for _ in range(calls - 1):
+                a + b
+        else:
+            for _ in range(calls - 1):
+                work(*args)
+        return work(*args)
+
+    return loop
 
 
 PEERS = {
@@ -112,17 +118,23 @@ PEERS = {
 }
 
 
+def prepare(name: str, kind: str) -> Callable[[int], Any]:
+    inputs = list(np.load("inputs.npz").values())
+    return prepare_call(name, inputs) if kind == "call" else looped(kind, *PEERS[name](kind, inputs))
+
+
 def main() -> None:
     for line in sys.stdin:
         command, *words = line.split()
         if command == "prepare":
-            kind = words[0]
-            work, args = PEERS[sys.argv[1]](kind, list(np.load("inputs.npz").values()))
-            timed(kind, work, args, int(words[1]) - 1)
-            results = [x.ravel() for x in comparable(kind, work(*args))] if int(words[1]) > 0 else []
-            print(*(float(x[i * 104729 % x.size]) for x in results for i in range(SAMPLES)), flush=True)
+            kind, calls = words[0], int(words[1])
+            loop = prepare(sys.argv[1], kind)
+            results = [x for x in comparable(kind, loop(calls)) if x.size > 0] if calls > 0 else []
+            print(*(float(x.flat[i * 104729 % x.size]) for x in results for i in range(SAMPLES)), flush=True)
         else:
-            print(timed(kind, work, args, int(words[0])), flush=True)
+            started = time.perf_counter()
+            loop(int(words[0]))
+            print(time.perf_counter() - started, flush=True)
 
 
 main()

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: run.sh BUILD [PATTERN]. Installs the peers into .peers on first use, then runs the race.
+# Usage: run.sh SCRIPT [ARGUMENT]... Installs the peers into .peers on first use, then runs that script of this folder.
 set -eu
 here=$(dirname "$0")
 if ! cmp -s "$here/requirements.txt" .peers/installed.txt; then
@@ -8,4 +8,6 @@ if ! cmp -s "$here/requirements.txt" .peers/installed.txt; then
     .peers/bin/python -m pip install -q -r "$here/requirements.txt"
     cp "$here/requirements.txt" .peers/installed.txt
 fi
-exec .peers/bin/python "$here/race.py" "$@"
+script=$1
+shift
+exec .peers/bin/python "$here/$script" "$@"

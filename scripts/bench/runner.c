@@ -48,7 +48,7 @@ static void run(work prepared, long calls) {
 }
 
 static void print_samples(const neap_tensor *result) {
-    for (int64_t i = 0; i < 32; i++) {
+    for (int64_t i = 0; i < 32 && neap_layout_of(result)->numel > 0; i++) {
         neap_value sample;
         must(neap_read(result, i * 104729 % neap_layout_of(result)->numel, 1, &sample));
         printf("%.17g ", sample.kind == NEAP_REAL      ? sample.as.real

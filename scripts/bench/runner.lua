@@ -1,6 +1,7 @@
 -- The runner for neap from Lua, written as a user would write it. runners.py describes its commands.
 local neap = require "neap"
 local models = dofile((arg[0]:gsub("[^/]*$", "models.lua", 1)))
+local prepare_call = dofile((arg[0]:gsub("[^/]*$", "call.lua", 1)))
 
 ---@param name string  of the model
 ---@return fun(x: neap.Tensor, labels: neap.Tensor, ...: neap.Tensor): ...: any
@@ -108,6 +109,7 @@ local function prepare(kind)
     inputs[i] = own[1]
   end
   file:close()
+  if kind == "call" then return prepare_call(inputs) end
   if ARGUMENTS[kind] then inputs = { ARGUMENTS[kind](unpack(inputs)) } end
   return assert(load(LOOP:format(EXPRESSIONS[kind], EXPRESSIONS[kind])))(neap, unpack(inputs))
 end
@@ -117,8 +119,8 @@ end
 local function samples_of(...)
   local samples = {}
   for _, result in ipairs { ... } do
-    local flat = result:cast("float64"):reshape { -1 }
-    for i = 0, 31 do
+    local flat = (neap.is_tensor(result) and result or neap.tensor(result)):cast("float64"):flatten()
+    for i = 0, #flat > 0 and 31 or -1 do
       samples[#samples + 1] = ("%.17g"):format(flat[i * 104729 % #flat + 1])
     end
   end

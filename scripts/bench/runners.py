@@ -49,11 +49,11 @@ class Runner:
         self.ask(f"time {max(calls // 4, 1)}")  # the other runners have had the caches since the last turn
         return self.ask(f"time {calls}")[0] / calls
 
-    def calls_for_a_turn(self) -> int:
+    def calls_for_a_turn(self, turn: float = SECONDS_A_TURN) -> int:
         calls = 1
-        while (seconds := self.ask(f"time {calls}")[0]) < SECONDS_A_TURN / 4:
+        while (seconds := self.ask(f"time {calls}")[0]) < turn / 4:
             calls *= 4
-        return math.ceil(calls * SECONDS_A_TURN / seconds)
+        return math.ceil(calls * turn / seconds)
 
     def resident_bytes(self, field: str) -> int:
         """`field` is VmRSS for now, or VmHWM for the peak since forget_peak."""

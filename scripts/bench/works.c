@@ -121,6 +121,8 @@ work prepare_work(neap_context *given_context, const char *kind, neap_tensor **g
     const work of_graphs = prepare_graph_work(context, kind, inputs, count);
     if (of_graphs)
         return of_graphs;
+    if (strcmp(kind, "call") == 0)
+        return prepare_call(context, inputs);
     if (strcmp(kind, "boost") == 0)
         return boost;
     if (strcmp(kind, "predict") == 0) {

@@ -16,6 +16,9 @@ void must(neap_status status);
 /* The same for the models and the chain. NULL for another kind. */
 work prepare_graph_work(neap_context *context, const char *kind, neap_tensor **inputs, int count);
 
+/* The same for a case of the sweep. */
+work prepare_call(neap_context *context, neap_tensor **inputs);
+
 neap_tensor *call_op(neap_context *own, const char *name, const neap_value *values, int count);
 /* With the `context` of the file that uses it. */
 #define CALL(name, ...) \
