@@ -31,7 +31,7 @@ from workloads import write_inputs
 SIZES = {"tiny": (6, 64), "medium": (10**4, 10**5), "large": (10**6, 4 * 10**6)}
 LAYOUTS, DIRECTIONS = ("contiguous", "transposed", "broadcast"), ("forward", "backward")
 TOLERANCES = {"float32": 1e-3, "float64": 1e-9, "int64": 0, "bfloat16": 0.1}  # of a result's largest sample
-TURNS, SECONDS_A_TURN, WORST = 3, 0.003, 20
+TURNS, SECONDS_A_TURN, SECONDS_TO_SETTLE, WORST = 3, 0.003, 0.04, 10
 RECORDS = """for _, op in ipairs(neap.ops()) do
   if op.group ~= "internal" then print(op.name, op.effect, #op.params, op.params[#op.params].kind) end
 end"""
@@ -147,6 +147,7 @@ def race(case: Case, runners: dict[str, Runner]) -> tuple[dict[str, float], bool
     has_numpy = case.recipe.numpy and case.direction == "forward" and case.dtype != "bfloat16"
     own = {name: runner for name, runner in runners.items() if name != "numpy" or has_numpy}
     samples = {name: runner.ask("prepare call 1") for name, runner in own.items()}
+    own[LUA].calls_for_a_turn(SECONDS_TO_SETTLE)  # until its results go into buffers that the collector has freed
     calls = {name: runner.calls_for_a_turn(SECONDS_A_TURN) for name, runner in own.items()}
     turns = [{name: runner.seconds_a_call(calls[name]) for name, runner in own.items()} for _ in range(TURNS)]
     is_right = all(agrees(case, samples[name], samples["torch"]) for name in (LUA, C))
