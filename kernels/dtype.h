@@ -32,6 +32,12 @@ static inline neap_dtype dtype_widened(neap_dtype dtype) {
     return dtype == NEAP_FLOAT16 || dtype == NEAP_BFLOAT16 ? NEAP_FLOAT32 : dtype;
 }
 
+/* An integer dtype of the same size, for moving bits. */
+static inline neap_dtype dtype_as_bits(neap_dtype dtype) {
+    const int64_t size = dtype_size(dtype);
+    return size == 8 ? NEAP_INT64 : size == 4 ? NEAP_INT32 : size == 2 ? NEAP_INT16 : NEAP_UINT8;
+}
+
 static inline uint32_t float_bits(float x) {
     uint32_t bits;
     memcpy(&bits, &x, sizeof bits);

@@ -51,7 +51,15 @@ static void run_column_tiles(void *shared, int64_t first, int64_t end, int worke
 
 neap_status cpu_along_kernel(kernel_call *call) {
     const neap_layout *input = call->inputs[0], *output = call->outputs[0];
-    const int dim = call->attrs->along.dim;
+    int dim = call->attrs->along.dim;
+    /* The positions along a matrix's columns are those along the rows of its transpose. */
+    neap_layout turned;
+    if (finds_position(call->id) && dim != NO_DIM && input->rank == 2 && input->strides[0] == 1 &&
+        !input->contiguous) {
+        turned = layout_transposed(input, 0, 1);
+        input = &turned;
+        dim = 1 - dim;
+    }
     along_job job = {.id = call->id};
     job.dtype = dtype_widened(finds_position(call->id) ? input->dtype : output->dtype);
     job.split = dim == NO_DIM ? (dim_split){1, input->numel, 1} : layout_split(input, dim);

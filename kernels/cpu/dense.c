@@ -1,18 +1,21 @@
 /* Copying and casting, and the contiguous working copies that other kernels make with them. */
 #include "kernels/cpu/cpu.h"
 
+enum { ALONE_BYTES = 128 << 10 };
+
 void cpu_copy(const kernel_call *call, const neap_layout *to, const neap_layout *from) {
     if (to->dtype == from->dtype && to->contiguous && from->contiguous && to->numel == from->numel &&
-        to->numel < PARALLEL_WORK) {
+        layout_bytes(to) < ALONE_BYTES) {
         memmove(to->data, from->data, layout_bytes(to));
         return;
     }
     neap_layout source = *from, target = *to;
-    if (source.dtype == target.dtype && dtype_size(source.dtype) == 2)
-        source.dtype = target.dtype = NEAP_INT16; /* halves move as bits */
+    const bool moves_bits = source.dtype == target.dtype;
+    if (moves_bits)
+        source.dtype = target.dtype = dtype_as_bits(source.dtype);
     /* Loading straight into the target saves a step, but only storing saturates. */
     const bool saturates = dtype_is_float(source.dtype) && !dtype_is_float(target.dtype);
-    const bool loads = dtype_widened(target.dtype) == target.dtype && !saturates;
+    const bool loads = moves_bits || (dtype_widened(target.dtype) == target.dtype && !saturates);
     cpu_map(call, &(map_pass){.dtype = loads ? target.dtype : dtype_widened(source.dtype),
                               .work = 1,
                               .inputs = 1,
@@ -23,8 +26,8 @@ void cpu_copy(const kernel_call *call, const neap_layout *to, const neap_layout 
 void cpu_fill(const kernel_call *call, const neap_layout *to, neap_value number) {
     int64_t element;
     element_write(&element, to->dtype, number);
-    if (to->contiguous && to->numel < PARALLEL_WORK && to->dtype == dtype_widened(to->dtype))
-        cpu_loops(to->dtype)->convert->repeat(&element, to->data, to->numel);
+    if (to->contiguous && layout_bytes(to) < ALONE_BYTES)
+        cpu_own_loops(dtype_as_bits(to->dtype))->convert->repeat(&element, to->data, to->numel);
     else
         cpu_copy(call, to,
                  &(neap_layout){.data = &element, .dtype = to->dtype, .contiguous = true, .numel = 1});

@@ -23,7 +23,11 @@ static neap_status check_divisor(kernel_call *call, const neap_layout *divisor) 
     const int64_t *values = cpu_dense(call, divisor, NEAP_INT64);
     if (!values)
         return NEAP_NO_MEMORY;
+    /* Only 0 borrows all the way to a sign that it lacks. With no branch, the loop vectorizes. */
+    uint64_t zeros = 0;
     for (int64_t i = 0; i < divisor->numel; i++)
+        zeros |= ((uint64_t)values[i] - 1) & ~(uint64_t)values[i];
+    for (int64_t i = 0; zeros >> 63 && i < divisor->numel; i++)
         if (values[i] == 0) {
             call->fault = (kernel_fault){.kind = FAULT_ZERO_DIVISOR, .position = i};
             return NEAP_INVALID;
@@ -45,6 +49,8 @@ neap_status cpu_formula_kernel(kernel_call *call) {
     pass.loop = cpu_own_loops(pass.dtype)->map->formulas[call->id];
     pass.constants = NULL;
     pass.work = cpu_formula_work(call->id);
+    if (pass.work > 1 && dtype_size(pass.dtype) == 8)
+        pass.work *= 2;
     pass.inputs = call->input_count;
     pass.outputs = 1;
     neap_layout narrowed[3];

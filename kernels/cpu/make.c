@@ -24,21 +24,24 @@ static void make_blocks(void *shared, int64_t first_block, int64_t end_block, in
         const int count = (int)min_i64(BLOCK, output->numel - start);
         tile to = {layout_at(output, start), output->dtype, 1, count, count, 1};
         if (call->id == KERNEL_RANGE && !dtype_is_float(output->dtype)) {
-            uint64_t integers[BLOCK], step = number_as_integer(make->step);
+            uint64_t room[BLOCK], *integers = output->dtype == NEAP_INT64 ? (uint64_t *)to.data : room,
+                                  step = number_as_integer(make->step);
             uint64_t next = number_as_integer(make->first) + (uint64_t)start * step;
             for (int i = 0; i < count; i++, next += step)
                 integers[i] = next;
-            cpu_loops(NEAP_INT64)->convert->store(&to, integers);
+            if (integers == room)
+                cpu_loops(NEAP_INT64)->convert->store(&to, integers);
             continue;
         }
-        double reals[BLOCK];
+        double room[BLOCK], *reals = output->dtype == NEAP_FLOAT64 ? (double *)to.data : room;
         const double first = number_as_real(make->first), step = number_as_real(make->step);
         if (call->id == KERNEL_LINSPACE)
             linspace_block(make, output->numel, start, count, reals);
         else
             for (int i = 0; i < count; i++)
                 reals[i] = first + step * ((double)start + i);
-        cpu_loops(NEAP_FLOAT64)->convert->store(&to, reals);
+        if (reals == room)
+            cpu_loops(NEAP_FLOAT64)->convert->store(&to, reals);
     }
 }
 

@@ -2,30 +2,32 @@
  *
  * The loops know only contiguous elements of one type. So the work is cut into tiles, and an operand that is
  * strided, broadcast or of another dtype passes through a small buffer that stays in the L1 cache. */
+#include <stdlib.h>
+
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/walk.h"
 
 enum {
     BUFFER_BYTES = 4096,
-    UNBUFFERED_TILE = 16384, /* elements */
-    TRANSPOSED_TILE_COLS = 32,
+    ALL_BUFFER_BYTES = MAP_MAX_OPERANDS * BUFFER_BYTES,
+    UNBUFFERED_TILE = 8192, /* elements */
+    TRANSPOSED_TILE_ROWS = 16,
+    SURELY_SHORT = 256,
     LONG_ROW = 32 /* shorter rows are not worth a call each, and are joined in the buffers */
 };
 
-typedef enum access { IN_PLACE, BUFFERED, CONSTANT } access;
+/* A transposed input may be turned into the output, whose cache lines then arrive along with its own. */
+typedef enum access { IN_PLACE, BUFFERED, CONSTANT, THROUGH_OUTPUT } access;
 
 typedef struct map_job {
     const map_pass *pass;
     grid tiles;
     grid_axis rows, cols;
     int64_t tile_rows, tile_cols;
+    int64_t buffer_bytes; /* for each operand */
     bool joins_rows;
     access access[MAP_MAX_OPERANDS];
 } map_job;
-
-typedef struct buffer {
-    _Alignas(WIDEST_VECTOR) char bytes[BUFFER_BYTES];
-} buffer;
 
 /* Without a division, which would show in the time of a small op. */
 static int64_t elements_in(int64_t bytes, neap_dtype dtype) {
@@ -46,7 +48,7 @@ static bool is_plain_copy(const map_job *job) {
            job->cols.strides[0] == 1 && job->cols.strides[1] == 1 && !job->joins_rows;
 }
 
-static void copy_tile(const map_job *job, const tile *from, const tile *to, buffer *between) {
+static void copy_tile(const map_job *job, const tile *from, const tile *to, void *between) {
     const convert_loops *convert = cpu_own_loops(job->pass->dtype)->convert;
     const int64_t size = dtype_size(to->dtype);
     if (is_plain_copy(job)) {
@@ -63,7 +65,7 @@ static void copy_tile(const map_job *job, const tile *from, const tile *to, buff
     }
 }
 
-static void compute_tile(const map_job *job, const tile *tiles, buffer *buffers) {
+static void compute_tile(const map_job *job, const tile *tiles, char *buffers) {
     const map_pass *pass = job->pass;
     const convert_loops *convert = cpu_own_loops(pass->dtype)->convert;
     const int operands = pass->inputs + pass->outputs;
@@ -73,13 +75,14 @@ static void compute_tile(const map_job *job, const tile *tiles, buffer *buffers)
     int64_t row_strides[MAP_MAX_OPERANDS];
     for (int k = 0; k < operands; k++) {
         const access how = job->access[k];
-        args.data[k] = how == IN_PLACE ? tiles[k].data : buffers[k].bytes;
+        const tile *place = how == IN_PLACE ? &tiles[k] : how == THROUGH_OUTPUT ? &tiles[pass->inputs] : NULL;
+        args.data[k] = place ? place->data : buffers + k * job->buffer_bytes;
         args.masks[k] = how == CONSTANT ? 0 : -1;
-        row_strides[k] = how == IN_PLACE ? tiles[k].row_stride : how == BUFFERED ? cols : 0;
+        row_strides[k] = place ? place->row_stride : how == BUFFERED ? cols : 0;
         if (how == CONSTANT)
-            load_constant(pass, tiles[k], &buffers[k]);
-        else if (how == BUFFERED && k < pass->inputs)
-            convert->load(&tiles[k], &buffers[k], cols);
+            load_constant(pass, tiles[k], args.data[k]);
+        else if (how != IN_PLACE && k < pass->inputs)
+            convert->load(&tiles[k], args.data[k], row_strides[k]);
     }
     pass->loop(&args, job->joins_rows ? rows * cols : cols);
     for (int64_t r = 1; r < rows && !job->joins_rows; r++) {
@@ -89,13 +92,13 @@ static void compute_tile(const map_job *job, const tile *tiles, buffer *buffers)
     }
     for (int k = pass->inputs; k < operands; k++)
         if (job->access[k] == BUFFERED)
-            convert->store(&tiles[k], &buffers[k]);
+            convert->store(&tiles[k], buffers + k * job->buffer_bytes);
 }
 
 static void map_tiles(void *shared, int64_t first, int64_t end, int worker UNUSED) {
     const map_job *job = shared;
     const grid *g = &job->tiles;
-    buffer buffers[MAP_MAX_OPERANDS];
+    _Alignas(WIDEST_VECTOR) char buffers[ALL_BUFFER_BYTES];
     tile tiles[MAP_MAX_OPERANDS] = {{0}};
     for (walker w = walk_from(g, first); first < end; first++, walk_on(g, &w)) {
         int64_t rows = min_i64(job->tile_rows, job->rows.size - w.index[g->rank - 2] * job->tile_rows);
@@ -119,7 +122,7 @@ static void map_tiles(void *shared, int64_t first, int64_t end, int worker UNUSE
 /* The axis along which some operand is contiguous though it is not along the columns, or -1. */
 static int transposed_axis(const grid *g, const grid_axis *cols) {
     for (int k = 0; k < g->operands; k++)
-        for (int d = 0; d < g->rank && cols->strides[k] > 1; d++)
+        for (int d = 0; d < g->rank && llabs(cols->strides[k]) > 1; d++)
             if (g->axes[d].strides[k] == 1)
                 return d;
     return -1;
@@ -143,16 +146,48 @@ static bool choose_access(map_job *job) {
     return pass->loop ? buffers : job->access[1] != IN_PLACE && !is_plain_copy(job);
 }
 
+/* Only a formula is sure to have read an element before it writes it. */
+static void lend_output(map_job *job) {
+    const map_pass *pass = job->pass;
+    int borrower = -1;
+    if (!pass->loop || pass->constants || job->access[pass->inputs] != IN_PLACE)
+        return;
+    for (int k = 0; k < pass->inputs; k++) {
+        if (pass->operands[k]->data == pass->operands[pass->inputs]->data)
+            return;
+        borrower = job->access[k] == BUFFERED && job->rows.strides[k] == 1 ? k : borrower;
+    }
+    if (borrower >= 0)
+        job->access[borrower] = THROUGH_OUTPUT;
+}
+
 static void choose_tiles(map_job *job, bool transposed) {
-    const int64_t capacity = elements_in(BUFFER_BYTES, job->pass->dtype);
+    job->buffer_bytes = transposed ? ALL_BUFFER_BYTES / job->tiles.operands & -WIDEST_VECTOR : BUFFER_BYTES;
+    const int64_t capacity = elements_in(job->buffer_bytes, job->pass->dtype);
     job->joins_rows = job->cols.size < LONG_ROW;
-    job->tile_cols = min_i64(job->cols.size, transposed ? TRANSPOSED_TILE_COLS : capacity);
+    job->tile_cols = min_i64(job->cols.size, capacity);
     job->tile_rows = min_i64(job->rows.size, capacity / job->tile_cols);
-    if (choose_access(job) || transposed)
+    if (transposed) {
+        job->tile_rows = min_i64(job->rows.size, TRANSPOSED_TILE_ROWS);
+        job->tile_cols = min_i64(job->cols.size, capacity / job->tile_rows & -LONG_ROW);
+    }
+    const bool has_buffers = choose_access(job);
+    if (transposed)
+        lend_output(job);
+    if (has_buffers || transposed)
         return;
     job->tile_cols = min_i64(job->cols.size, UNBUFFERED_TILE);
     if (job->tile_rows > 1)
         job->tile_rows = min_i64(job->rows.size, UNBUFFERED_TILE / job->tile_cols);
+}
+
+/* For one element: its formula, its bytes, and any conversions. */
+static int64_t work_of(const map_pass *pass) {
+    int64_t eighths = 8 * pass->work - 8;
+    for (int k = 0; k < pass->inputs + pass->outputs; k++)
+        if (pass->operands[k]->numel > 1)
+            eighths += dtype_size(pass->dtype) + (pass->operands[k]->dtype != pass->dtype ? 4 : 0);
+    return max_i64((eighths + 4) / 8, 1);
 }
 
 /* The usual small op: one call of the loop, with no planning. */
@@ -181,7 +216,8 @@ void cpu_map(const kernel_call *call, const map_pass *pass) {
     const neap_layout *output = pass->operands[pass->inputs];
     if (output->numel == 0)
         return;
-    if (pass->loop && output->numel < PARALLEL_WORK && output->numel * pass->work < PARALLEL_WORK &&
+    if (pass->loop &&
+        (output->numel < SURELY_SHORT || (double)output->numel * (double)work_of(pass) < PARALLEL_WORK) &&
         map_at_once(pass, output->numel))
         return;
 
@@ -204,7 +240,6 @@ void cpu_map(const kernel_call *call, const map_pass *pass) {
     choose_tiles(&job, across >= 0 && job.rows.size >= 4);
     grid_add_blocks(g, &job.rows, job.tile_rows);
     grid_add_blocks(g, &job.cols, job.tile_cols);
-    cpu_parallel(call, grid_cells(g),
-                 job.tile_rows * job.tile_cols * (across >= 0 ? pass->work + 2 : pass->work), map_tiles,
-                 &job);
+    cpu_parallel(call, grid_cells(g), job.tile_rows * job.tile_cols * (work_of(pass) + (across >= 0)),
+                 map_tiles, &job);
 }

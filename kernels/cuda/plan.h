@@ -41,12 +41,6 @@ static inline int64_t vector_length(neap_dtype dtype) {
     return VECTOR_SIZE / dtype_size(dtype);
 }
 
-/* An integer dtype of the same size, for moving bits. */
-static inline neap_dtype dtype_as_bits(neap_dtype dtype) {
-    const int64_t size = dtype_size(dtype);
-    return size == 8 ? NEAP_INT64 : size == 4 ? NEAP_INT32 : size == 2 ? NEAP_INT16 : NEAP_UINT8;
-}
-
 static inline device_array array_of(const neap_layout *layout) {
     return (device_array){layout->data, layout->dtype};
 }

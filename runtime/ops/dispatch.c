@@ -27,6 +27,32 @@ static neap_status run_composite(const op_call *call, neap_tensor **out) {
     return builder_finish(&b, NULL, NULL);
 }
 
+/* Below this, making a plan takes longer than the passes that it saves. A GPU would have to compile it. */
+enum { FUSED_ELEMENTS = 1 << 16 };
+
+static bool is_worth_fusing(const op_call *call) {
+    return call->op->fuses && !call->context->recorder && input_layout(call, 0)->numel >= FUSED_ELEMENTS &&
+           input_layout(call, 0)->device == NEAP_CPU;
+}
+
+/* The graph lasts for this call alone, so that it keeps no memory. */
+static neap_status run_fused(const op_call *call, neap_tensor **out) {
+    neap_graph *graph;
+    neap_tensor *result = NULL;
+    TRY(neap_graph_new(call->context, &graph));
+    neap_status status = neap_graph_begin(graph);
+    if (!status)
+        status = run_composite(call, &result);
+    if (!status)
+        status = neap_graph_end(graph);
+    neap_graph_release(graph);
+    if (status)
+        neap_release(result);
+    else
+        *out = result;
+    return status;
+}
+
 static neap_status compute(const op_call *call, op_plan *plan, neap_tensor **outputs) {
     if (call->op->effect == NEAP_VIEW)
         return tensor_view(call->context, call->inputs[0], &plan->outputs[0], outputs);
@@ -63,7 +89,9 @@ neap_status op_run(const op_call *call, neap_tensor **out) {
         return op_write(call);
     /* Each draw has a stream of its own, and one that fails gives its stream back. */
     const uint64_t stream = call->context->random.counter;
-    neap_status status = call->op->infer ? run_primitive(call, out) : run_composite(call, out);
+    neap_status status = call->op->infer         ? run_primitive(call, out)
+                         : is_worth_fusing(call) ? run_fused(call, out)
+                                                 : run_composite(call, out);
     if (call->op->effect == NEAP_RANDOM)
         call->context->random.counter = stream + !status;
     return status;

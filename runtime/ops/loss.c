@@ -59,6 +59,7 @@ static neap_tensor *mse_loss_compose(builder *b, const op_call *call) {
 const neap_op mse_loss_op = {.name = "mse_loss",
                              .params = PARAMS(TENSOR_PARAM("x"), OPERAND_PARAM("y")),
                              .compose = mse_loss_compose,
+                             .fuses = true,
                              .group = GROUP_NN};
 
 /* Written with the clamped difference, so that both derivatives are right at 0 too. */
@@ -77,9 +78,11 @@ const neap_op huber_loss_op = {
     .name = "huber_loss",
     .params = PARAMS(TENSOR_PARAM("x"), OPERAND_PARAM("y"), PARAM("delta", REAL, amount, DEFAULT_REAL(1))),
     .compose = huber_loss_compose,
+    .fuses = true,
     .group = GROUP_NN};
 
-/* With -log(sigmoid(x)) as softplus(-x), each label's term is exact however far out x is. */
+/* The loss is softplus(x) - x y, or softplus(-x) + x (1 - y). Taking the one whose softplus is small, nothing
+ * cancels however far out x is. */
 static neap_tensor *binary_cross_entropy_compose(builder *b, const op_call *call) {
     const neap_layout *logits = input_layout(call, 0), *targets = input_layout(call, 1);
     if (!same_shape(logits, targets))
@@ -88,11 +91,14 @@ static neap_tensor *binary_cross_entropy_compose(builder *b, const op_call *call
     builder_check(b, require_float(logits, "the logits"));
     neap_tensor *x = widened(b, call->inputs[0]),
                 *y = cast(b, call->inputs[1], dtype_widened(promote_inputs(call, 0)));
-    neap_tensor *if_one = unary(b, &softplus_op, unary(b, &neg_op, x)), *if_zero = unary(b, &softplus_op, x);
-    return mean_loss(b, call, plus(b, times(b, y, if_one), times(b, minus(b, number(b, 1), y), if_zero)));
+    neap_tensor *is_positive = binary(b, &gt_op, x, number(b, 0));
+    neap_tensor *small = unary(b, &softplus_op, where(b, is_positive, unary(b, &neg_op, x), x));
+    neap_tensor *slope = where(b, is_positive, minus(b, number(b, 1), y), unary(b, &neg_op, y));
+    return mean_loss(b, call, plus(b, small, times(b, x, slope)));
 }
 
 const neap_op binary_cross_entropy_with_logits_op = {.name = "binary_cross_entropy_with_logits",
                                                      .params = PARAMS(TENSOR_PARAM("x"), TENSOR_PARAM("y")),
                                                      .compose = binary_cross_entropy_compose,
+                                                     .fuses = true,
                                                      .group = GROUP_NN};

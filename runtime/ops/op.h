@@ -96,9 +96,10 @@ struct neap_op {
     neap_effect effect;
     op_group group;
     uint8_t extra_results; /* after the first, which alone has a gradient in a primitive op */
-    bool checks_data;      /* so its kernel runs even when the result is empty */
-    bool question;         /* see neap_op_info */
-    bool selects_part;     /* a view of some elements, each once: its gradient can be added in place */
+    bool fuses;       /* a composite of one result, whose large calls run as a graph. The bits are the same */
+    bool checks_data; /* so its kernel runs even when the result is empty */
+    bool question;    /* see neap_op_info */
+    bool selects_part; /* a view of some elements, each once: its gradient can be added in place */
 };
 
 static inline int op_results(const neap_op *op) {

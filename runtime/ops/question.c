@@ -54,4 +54,5 @@ const neap_op allclose_op = {
                      PARAM("rtol", REAL, tolerance.rtol, .named = true, DEFAULT_REAL(1e-5)),
                      PARAM("atol", REAL, tolerance.atol, .named = true, DEFAULT_REAL(1e-8))),
     .compose = allclose_compose,
+    .fuses = true,
     .question = true};

@@ -179,8 +179,8 @@ static neap_tensor *std_compose(builder *b, const op_call *call) {
     return cast(b, where(b, flat, number(b, 0), root), input_layout(call, 0)->dtype);
 }
 
-const neap_op var_op = {.name = "var", .params = reduce_params, .compose = var_compose};
-const neap_op std_op = {.name = "std", .params = reduce_params, .compose = std_compose};
+const neap_op var_op = {.name = "var", .params = reduce_params, .compose = var_compose, .fuses = true};
+const neap_op std_op = {.name = "std", .params = reduce_params, .compose = std_compose, .fuses = true};
 
 /* Subtracting the peak keeps the exponentials finite; an infinite peak would make them NaN instead. */
 static neap_tensor *logsumexp_compose(builder *b, const op_call *call) {
@@ -196,4 +196,5 @@ static neap_tensor *logsumexp_compose(builder *b, const op_call *call) {
     return cast(b, reshaped(b, plus(b, unary(b, &log_op, total), peak), &out), dtype);
 }
 
-const neap_op logsumexp_op = {.name = "logsumexp", .params = reduce_params, .compose = logsumexp_compose};
+const neap_op logsumexp_op = {
+    .name = "logsumexp", .params = reduce_params, .compose = logsumexp_compose, .fuses = true};

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "kernels/cpu/cpu.h"
+#include "kernels/keys.h"
 #include "spec/c/check.h"
 
 /* Every 4,099th float: a prime step, so that all exponents and many mantissas come up. */
@@ -31,11 +32,51 @@ TEST(float32_functions_are_within_a_few_ulps) {
     CHECK(worst_ulps(context, "exp", exp) < 1.5);
     CHECK(worst_ulps(context, "tanh", tanh) < 3);
     CHECK(worst_ulps(context, "erf", erf) < 3);
+    CHECK(worst_ulps(context, "log", log) < 1.5);
     CHECK(worst_ulps(context, "log1p", log1p) < 1.5);
+    CHECK(worst_ulps(context, "expm1", expm1) < 2);
     CHECK(worst_ulps(context, "sin", sin) < 3.5);
     CHECK(worst_ulps(context, "round", rint) == 0);
     CHECK(worst_ulps(context, "floor", floor) == 0);
     CHECK(worst_ulps(context, "ceil", ceil) == 0);
+}
+
+/* Doubles of every exponent, numbers near 1 and up to where exp overflows, and the special ones. */
+static double worst_double_ulps(neap_context *context, const char *op, long double (*exact)(long double)) {
+    enum { COUNT = 120000 };
+    neap_tensor *input = must_call(context, "zeros", ARGS(SHAPE(COUNT), neap_string("float64")));
+    double *x = neap_layout_of(input)->data;
+    for (uint64_t i = 0; i < COUNT; i++) {
+        const uint64_t bits = pair_hash(i, 0);
+        memcpy(&x[i], &bits, sizeof bits);
+        if (i % 4 > 0)
+            x[i] = (double)(int64_t)bits * 0x1p-63 * (i % 4 == 1 ? 2 : i % 4 == 2 ? 7 : 750);
+    }
+    memcpy(x, (double[]){0, -0.0, 1, -1, INFINITY, -INFINITY, DBL_MAX, DBL_TRUE_MIN}, 8 * sizeof *x);
+    neap_tensor *output = must_call(context, op, ARGS(neap_arg(input)));
+    const double *y = neap_layout_of(output)->data;
+    double worst = 0;
+    for (int i = 0; i < COUNT; i++) {
+        const long double want = exact(x[i]);
+        const double rounded = (double)want;
+        CHECK(isnan(rounded) ? isnan(y[i])
+                             : !signbit(y[i]) == !signbit(rounded) && !isfinite(y[i]) == !isfinite(rounded));
+        if (isfinite(rounded))
+            worst = fmax(worst, (double)(fabsl(y[i] - want) /
+                                         ldexp(DBL_EPSILON, ilogb(fmax(fabs(rounded), DBL_MIN)))));
+    }
+    neap_release(input);
+    neap_release(output);
+    return worst;
+}
+
+TEST(float64_functions_are_within_a_few_ulps) {
+    CHECK(worst_double_ulps(context, "exp", expl) < 1.5);
+    CHECK(worst_double_ulps(context, "expm1", expm1l) < 2);
+    CHECK(worst_double_ulps(context, "log", logl) < 1.5);
+    CHECK(worst_double_ulps(context, "log1p", log1pl) < 1.5);
+    CHECK(worst_double_ulps(context, "tanh", tanhl) < 3);
+    CHECK(worst_double_ulps(context, "erf", erfl) < 4);
 }
 
 /* Each finite half, the midpoint to the next one, and the floats on either side of that. */

@@ -1,5 +1,5 @@
 /* Moves tiles of any dtype and strides to and from contiguous elements of the arithmetic type. */
-#include "kernels/cpu/simd/vec.h"
+#include "kernels/cpu/simd/transpose.h"
 
 #if defined(SIMD_f32) && defined(X86) && VECTOR_BYTES > 16
 #define HAS_F16C 1
@@ -112,84 +112,6 @@ INLINE void store_as(neap_dtype dtype, tile to, const elem *from) {
     }
 }
 
-typedef elem quad __attribute__((vector_size(4 * ELEM_BYTES)));
-typedef elem_bits quad_order __attribute__((vector_size(4 * ELEM_BYTES)));
-#ifdef __clang__
-#define SHUFFLE __builtin_shufflevector
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad_order){__VA_ARGS__})
-#endif
-
-INLINE void transpose_4x4(const elem *from, int64_t from_stride, elem *to, int64_t to_stride) {
-    quad in[4];
-    FOR_UNROLLED (int i = 0; i < 4; i++)
-        memcpy(&in[i], from + i * from_stride, sizeof(quad));
-    quad low01 = SHUFFLE(in[0], in[1], 0, 4, 1, 5), high01 = SHUFFLE(in[0], in[1], 2, 6, 3, 7);
-    quad low23 = SHUFFLE(in[2], in[3], 0, 4, 1, 5), high23 = SHUFFLE(in[2], in[3], 2, 6, 3, 7);
-    quad out[4] = {SHUFFLE(low01, low23, 0, 1, 4, 5), SHUFFLE(low01, low23, 2, 3, 6, 7),
-                   SHUFFLE(high01, high23, 0, 1, 4, 5), SHUFFLE(high01, high23, 2, 3, 6, 7)};
-    FOR_UNROLLED (int i = 0; i < 4; i++)
-        memcpy(to + i * to_stride, &out[i], sizeof(quad));
-}
-
-#if defined(X86) && VECTOR_BYTES == 64 && ELEM_BYTES == 4
-enum { WIDEST_SQUARE = LANES };
-
-/* Each round exchanges the off-diagonal blocks of twice the size of the last. */
-INLINE void transpose_widest(const elem *from, int64_t from_stride, elem *to, int64_t to_stride) {
-    typedef int32_t lanes __attribute__((vector_size(VECTOR_BYTES)));
-    const lanes own = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    __m512i rows[LANES];
-    FOR_UNROLLED (int i = 0; i < LANES; i++) {
-        __builtin_prefetch(from + i * from_stride + 4 * LANES);
-        rows[i] = _mm512_loadu_si512(from + i * from_stride);
-    }
-    FOR_UNROLLED (int round = 0; round < 4; round++) {
-        const int distance = 1 << round;
-        const lanes low = own + (((own & distance) != 0) & ((int)LANES - distance)), high = low + distance;
-        FOR_UNROLLED (int i = 0; i < LANES; i++) {
-            if (i & distance)
-                continue;
-            const __m512i first = rows[i], second = rows[i + distance];
-            rows[i] = _mm512_permutex2var_epi32(first, (__m512i)low, second);
-            rows[i + distance] = _mm512_permutex2var_epi32(first, (__m512i)high, second);
-        }
-    }
-    FOR_UNROLLED (int i = 0; i < LANES; i++) {
-        __builtin_prefetch(to + i * to_stride + 2 * LANES, 1);
-        _mm512_storeu_si512(to + i * to_stride, rows[i]);
-    }
-}
-#else
-enum { WIDEST_SQUARE = 4 };
-INLINE void transpose_widest(const elem *from, int64_t from_stride, elem *to, int64_t to_stride) {
-    transpose_4x4(from, from_stride, to, to_stride);
-}
-#endif
-
-/* The last square each way overlaps its neighbour instead of being partial. */
-INLINE void load_in_squares(int side, tile from, elem *to, int64_t to_row_stride) {
-    for (int64_t next_col = 0; next_col < from.cols; next_col += side) {
-        const int64_t c = min_i64(next_col, from.cols - side);
-        const elem *column = (const elem *)from.data + c * from.col_stride;
-        for (int64_t next_row = 0; next_row < from.rows; next_row += side) {
-            const int64_t r = min_i64(next_row, from.rows - side);
-            if (side == 4)
-                transpose_4x4(column + r, from.col_stride, to + r * to_row_stride + c, to_row_stride);
-            else
-                transpose_widest(column + r, from.col_stride, to + r * to_row_stride + c, to_row_stride);
-        }
-    }
-}
-
-/* For a tile of at least 4 x 4 whose columns are contiguous. */
-static void load_transposed(tile from, elem *to, int64_t to_row_stride) {
-    if (WIDEST_SQUARE > 4 && min_i64(from.rows, from.cols) >= WIDEST_SQUARE)
-        load_in_squares(WIDEST_SQUARE, from, to, to_row_stride);
-    else
-        load_in_squares(4, from, to, to_row_stride);
-}
-
 /* A tile with no gaps is one long row. */
 static tile merge_rows(tile t) {
     if (t.row_stride == t.cols * t.col_stride) {
@@ -207,18 +129,44 @@ static tile merge_rows(tile t) {
 #define STORE_CASE(dtype) case dtype: store_as(dtype, to, from); break;
 // clang-format on
 
-/* Never asked to load floats into integers unless they are whole and in range. */
-static void load(const tile *source, void *to, int64_t to_row_stride) {
-    tile from = to_row_stride == source->cols ? merge_rows(*source) : *source;
-    if (from.dtype == ELEM_DTYPE && from.row_stride == 1 && from.col_stride > 1 && from.rows >= 4 &&
-        from.cols >= 4) {
-        load_transposed(from, to, to_row_stride);
-        return;
-    }
+static void load_rows(tile from, elem *to, int64_t to_row_stride) {
     switch (from.dtype) {
         EACH_DTYPE(LOAD_CASE)
     default: break;
     }
+}
+
+#define CONVERT_OF(type) PASTE(convert_, type, _, SIMD_ISA, )
+extern const convert_loops CONVERT_OF(u8), CONVERT_OF(i16), CONVERT_OF(i32), CONVERT_OF(i64);
+
+/* The loops for elements of its size turn a block, which is then converted. */
+static void turn_and_convert(tile from, elem *to, int64_t to_row_stride) {
+    static const convert_loops *const turners[] = {&CONVERT_OF(u8), &CONVERT_OF(i16), &CONVERT_OF(i32),
+                                                   &CONVERT_OF(i64)};
+    enum { BLOCK_ROW_BYTES = 512, BLOCK_ROWS = 32 };
+    _Alignas(WIDEST_VECTOR) char block[BLOCK_ROWS * BLOCK_ROW_BYTES];
+    const int64_t size = dtype_size(from.dtype), cols = BLOCK_ROW_BYTES / size;
+    for (int64_t r = 0; r < from.rows; r += BLOCK_ROWS)
+        for (int64_t c = 0; c < from.cols; c += cols) {
+            tile part = tile_part(&from, r, BLOCK_ROWS, c, cols);
+            part.dtype = dtype_as_bits(from.dtype);
+            turners[__builtin_ctzll(size)]->load(&part, block, cols);
+            load_rows((tile){block, from.dtype, part.rows, part.cols, cols, 1}, to + r * to_row_stride + c,
+                      to_row_stride);
+        }
+}
+
+/* Never asked to load floats into integers unless they are whole and in range. */
+static void load(const tile *source, void *to, int64_t to_row_stride) {
+    const tile from = to_row_stride == source->cols ? merge_rows(*source) : *source;
+    const bool is_turned = from.row_stride == 1 && (from.col_stride > 1 || from.col_stride < -1) &&
+                           min_i64(from.rows, from.cols) * dtype_size(from.dtype) >= 16;
+    if (is_turned && from.dtype == ELEM_DTYPE)
+        turn_tile(from, to, to_row_stride);
+    else if (is_turned && from.cols >= LANES)
+        turn_and_convert(from, to, to_row_stride);
+    else
+        load_rows(from, to, to_row_stride);
 }
 
 static void store(const tile *target, const void *from) {
