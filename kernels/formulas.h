@@ -24,7 +24,7 @@
     X(RELU_BACKWARD, relu_backward, 2) X(TANH_BACKWARD, tanh_backward, 2) \
     X(SIGMOID_BACKWARD, sigmoid_backward, 2) X(SILU_BACKWARD, silu_backward, 2) \
     X(GELU_ERF_BACKWARD, gelu_erf_backward, 2) X(GELU_TANH_BACKWARD, gelu_tanh_backward, 2) \
-    X(MULTIPLY_ADD, multiply_add, 3) X(DROP, drop, 3)
+    X(MULTIPLY_ADD, multiply_add, 3) X(DROP, drop, 3) X(HUBER, huber, 2) X(LOGISTIC_LOSS, logistic_loss, 2)
 // clang-format on
 
 #define ALL_FORMULAS(X) NUMERIC_FORMULAS(X) FLOAT_FORMULAS(X)
@@ -111,6 +111,17 @@ FORMULA value formula_relu_backward(value grad, value y) { return v_pick(y <= ZE
 FORMULA value formula_tanh_backward(value grad, value y) { return grad * (ONE - y * y); }
 FORMULA value formula_sigmoid_backward(value grad, value y) { return grad * (ONE - y) * y; }
 // clang-format on
+
+FORMULA value formula_huber(value error, value delta) {
+    value near = formula_between(error, -delta, delta);
+    return near * (error - v_splat(0.5) * near);
+}
+
+/* It is softplus(x) - x y, and softplus(-x) + x (1 - y). In the one whose softplus is small, nothing cancels.
+ */
+FORMULA value formula_logistic_loss(value x, value y) {
+    return v_log1p(v_exp(-v_abs(x))) + x * (TRUTH(x > ZERO) - y);
+}
 
 FORMULA value normal_cdf(value x) {
     return v_splat(0.5) * (ONE + v_erf(x * v_splat(SQRT_HALF)));

@@ -87,6 +87,7 @@ local CALLS = {
   embedding_bag = function()
     return { { 3, 1, 3 }, t(3, 2), { 1, 3, 3 } }, { { { 3, 1 } }, t(3, 2), nil, { mode = "sum" } }
   end,
+  huber = function() return { t(6), 0.7 } end,
   drop = function() return { t(6), neap.rand { 6 }, 0.4 } end,
   attention = function()
     return { t(2, 4, 2), t(3, 2), t(1, 3, 3), { causal = true } }, {

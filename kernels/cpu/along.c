@@ -2,7 +2,7 @@
  * Lines along the last dimension are rows; along any other they are columns, many to a vector. */
 #include "kernels/cpu/cpu.h"
 
-enum { COLUMN_TILE = 256 };
+enum { COLUMN_TILE = 256, STAGE_BYTES = 64 << 10 };
 
 typedef struct along_job {
     kernel_id id;
@@ -10,6 +10,8 @@ typedef struct along_job {
     dim_split split;
     const char *input;
     char *output;
+    const kernel_call *call;
+    char *stages; /* two for each thread */
 } along_job;
 
 static bool finds_position(kernel_id id) {
@@ -38,6 +40,31 @@ static void run_rows(void *shared, int64_t first, int64_t end, int worker UNUSED
               first);
 }
 
+/* Rows of halves are converted a few at a time, within the cache. */
+static void run_staged_rows(void *shared, int64_t first, int64_t end, int worker) {
+    along_job own = *(const along_job *)shared;
+    const neap_layout *input = own.call->inputs[0], *output = own.call->outputs[0];
+    const convert_loops *convert = cpu_loops(own.dtype)->convert;
+    const int64_t cols = own.split.size, most = STAGE_BYTES / (cols * dtype_size(own.dtype));
+    char *stage = own.stages + (int64_t)2 * STAGE_BYTES * worker;
+    own.input = stage;
+    own.output = stage + STAGE_BYTES;
+    for (int64_t rows; first < end; first += rows) {
+        rows = min_i64(most, end - first);
+        convert->load(&(tile){layout_at(input, first * cols), input->dtype, rows, cols, cols, 1}, stage,
+                      cols);
+        run_rows(&own, 0, rows, 0);
+        convert->store(&(tile){layout_at(output, first * cols), output->dtype, rows, cols, cols, 1},
+                       own.output);
+    }
+}
+
+static bool suits_stages(const along_job *job, const neap_layout *input) {
+    return input->contiguous && dtype_is_float(input->dtype) && input->dtype != job->dtype &&
+           !finds_position(job->id) && job->split.inner == 1 && input->numel > STAGE_BYTES &&
+           job->split.size * dtype_size(job->dtype) <= STAGE_BYTES;
+}
+
 static void run_column_tiles(void *shared, int64_t first, int64_t end, int worker UNUSED) {
     const along_job *job = shared;
     const dim_split split = job->split;
@@ -60,9 +87,15 @@ neap_status cpu_along_kernel(kernel_call *call) {
         input = &turned;
         dim = 1 - dim;
     }
-    along_job job = {.id = call->id};
+    along_job job = {.id = call->id, .call = call};
     job.dtype = dtype_widened(finds_position(call->id) ? input->dtype : output->dtype);
     job.split = dim == NO_DIM ? (dim_split){1, input->numel, 1} : layout_split(input, dim);
+    if (suits_stages(&job, input)) {
+        if (!(job.stages = cpu_scratch(call, call->threads, (int64_t)2 * STAGE_BYTES)))
+            return NEAP_NO_MEMORY;
+        cpu_parallel(call, job.split.outer, 5 * job.split.size + 64, run_staged_rows, &job);
+        return NEAP_OK;
+    }
     job.input = cpu_dense(call, input, job.dtype);
     job.output = cpu_result(call, output);
     if (!job.input || !job.output)

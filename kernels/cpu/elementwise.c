@@ -11,6 +11,7 @@ int64_t cpu_formula_work(kernel_id id) {
     case KERNEL_MULTIPLY_ADD:
     case KERNEL_LEAKY_RELU: return 1;
     case KERNEL_DROP:
+    case KERNEL_HUBER:
     case KERNEL_DIV: return 2;
     case KERNEL_POW:
     case KERNEL_MOD:

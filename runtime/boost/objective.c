@@ -90,6 +90,5 @@ neap_tensor *row_losses(builder *b, const neap_booster *booster, const row_set *
         neap_tensor *error = cast(b, minus(b, set->scores, set->labels), NEAP_FLOAT64);
         return times(b, error, error);
     }
-    neap_tensor *sign = minus(b, number(b, 1), scaled(b, set->labels, 2));
-    return unary(b, &softplus_op, times(b, sign, set->scores));
+    return binary(b, &logistic_loss_op, set->scores, set->labels);
 }

@@ -62,16 +62,31 @@ const neap_op mse_loss_op = {.name = "mse_loss",
                              .fuses = true,
                              .group = GROUP_NN};
 
-/* Written with the clamped difference, so that both derivatives are right at 0 too. */
+static neap_status huber_infer(const op_call *call, op_plan *plan) {
+    return call->inputs[1]->weak ? infer_float(call, plan) : invalid("'delta' must be a number");
+}
+
+static neap_tensor *huber_backward(builder *b, grad_call *call, int input UNUSED) {
+    const double delta = number_as_real(tensor_first(saved_input(call, 1)));
+    neap_tensor *operands[] = {saved_input(call, 0), number(b, -delta), number(b, delta)};
+    return times(b, call->grad, emit(b, &between_op, operands, 3, NULL));
+}
+
+const neap_op huber_op = {.name = "huber",
+                          .params = PARAMS(TENSOR_PARAM("error"), OPERAND_PARAM("delta")),
+                          .infer = huber_infer,
+                          .kernel = KERNEL_HUBER,
+                          .backward = huber_backward,
+                          .saves = {SAVE_FIRST | SAVE_SECOND},
+                          .group = GROUP_INTERNAL};
+
 static neap_tensor *huber_loss_compose(builder *b, const op_call *call) {
     const double delta = call->attrs->amount;
     if (!(delta > 0))
         return builder_fail(b, "'delta' must be above 0, got %g", delta);
     builder_check(b, require_float(input_layout(call, 0), "'x'"));
     neap_tensor *difference = minus(b, widened(b, call->inputs[0]), call->inputs[1]);
-    neap_tensor *near =
-        emit(b, &between_op, (neap_tensor *[]){difference, number(b, -delta), number(b, delta)}, 3, NULL);
-    return mean_loss(b, call, times(b, near, minus(b, difference, scaled(b, near, 0.5))));
+    return mean_loss(b, call, binary(b, &huber_op, difference, number(b, delta)));
 }
 
 const neap_op huber_loss_op = {
@@ -81,8 +96,21 @@ const neap_op huber_loss_op = {
     .fuses = true,
     .group = GROUP_NN};
 
-/* The loss is softplus(x) - x y, or softplus(-x) + x (1 - y). Taking the one whose softplus is small, nothing
- * cancels however far out x is. */
+static neap_tensor *logistic_loss_backward(builder *b, grad_call *call, int input) {
+    neap_tensor *x = cast(b, saved_input(call, 0), call->outputs[0].layout.dtype);
+    return times(b, call->grad,
+                 input == 0 ? minus(b, unary(b, &sigmoid_op, x), saved_input(call, 1))
+                            : unary(b, &neg_op, x));
+}
+
+const neap_op logistic_loss_op = {.name = "logistic_loss",
+                                  .params = binary_params,
+                                  .infer = infer_float,
+                                  .kernel = KERNEL_LOGISTIC_LOSS,
+                                  .backward = logistic_loss_backward,
+                                  .saves = {SAVE_FIRST | SAVE_SECOND, SAVE_FIRST},
+                                  .group = GROUP_INTERNAL};
+
 static neap_tensor *binary_cross_entropy_compose(builder *b, const op_call *call) {
     const neap_layout *logits = input_layout(call, 0), *targets = input_layout(call, 1);
     if (!same_shape(logits, targets))
@@ -91,10 +119,7 @@ static neap_tensor *binary_cross_entropy_compose(builder *b, const op_call *call
     builder_check(b, require_float(logits, "the logits"));
     neap_tensor *x = widened(b, call->inputs[0]),
                 *y = cast(b, call->inputs[1], dtype_widened(promote_inputs(call, 0)));
-    neap_tensor *is_positive = binary(b, &gt_op, x, number(b, 0));
-    neap_tensor *small = unary(b, &softplus_op, where(b, is_positive, unary(b, &neg_op, x), x));
-    neap_tensor *slope = where(b, is_positive, minus(b, number(b, 1), y), unary(b, &neg_op, y));
-    return mean_loss(b, call, plus(b, small, times(b, x, slope)));
+    return mean_loss(b, call, binary(b, &logistic_loss_op, x, y));
 }
 
 const neap_op binary_cross_entropy_with_logits_op = {.name = "binary_cross_entropy_with_logits",

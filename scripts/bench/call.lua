@@ -1,4 +1,4 @@
--- A case of the sweep, as a user would write it. sweep.py describes its file.
+-- A case of the sweep, as a user would write it. sweep_cases.py describes its file.
 local neap = require "neap"
 
 ---@type table<string, neap.OpRecord>

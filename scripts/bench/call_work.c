@@ -1,4 +1,4 @@
-/* A case of the sweep, through the C API. sweep.py describes its file. */
+/* A case of the sweep, through the C API. sweep_cases.py describes its file. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

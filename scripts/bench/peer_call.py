@@ -1,4 +1,4 @@
-"""A case of the sweep, for PyTorch or NumPy. sweep.py describes its files."""
+"""A case of the sweep, for PyTorch or NumPy. sweep_cases.py describes its files."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -59,7 +59,8 @@ def arguments_of(peer: NumPy | Torch, words: Iterator[str], inputs: Iterator[Any
 
 def prepare_call(name: str, inputs: list[Any]) -> Callable[[int], Any]:
     """Gives a function that makes so many calls, and returns the last result."""
-    peer, case = Torch() if name == "torch" else NumPy(), json.loads(Path("peers.json").read_text())
+    peer: NumPy | Torch = Torch() if name == "torch" else NumPy()
+    case = json.loads(Path("peers.json").read_text())
     _, direction, *words = Path("call.txt").read_text().split()
     arguments = list(arguments_of(peer, iter(words), iter(inputs)))
     names = {**dict(zip("abcdef", arguments)), **peer.scope, "r": case["r"], "n": case["n"]}

@@ -1,139 +1,32 @@
 """Times every op beside PyTorch and NumPy, and prints the worst ratios. Usage: sweep.py BUILD [PATTERN [SHARE [SEED]]]
 
 PATTERN picks cases by their titles, and SHARE keeps that share of them at random. Every case goes to BUILD/sweep.tsv.
-The runners read a case from call.txt, which has the op, "forward" or "backward", and then its arguments:
-
-    tensor:DTYPE:TURNED:SHAPE   the next input, cast, with its last two dimensions swapped if TURNED is 1, and expanded
-    list:COUNT                  so many of the tensors that follow
-    number:X  integers:X,Y  string:X  flag:1  none:
 """
 
-import itertools
-import json
 import math
 import re
-import subprocess
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
-from typing import Any
 
 import numpy as np
 
 from runners import C, LUA, Runner, duration, start_runner
-from sweep_recipes import DTYPE, LEFT_OUT, RECIPES, Recipe, Tensor, formula
-from workloads import write_inputs
+from sweep_cases import DIRECTIONS, LAYOUTS, SIZES, TOLERANCES, Case, cases_of, write_case
 
-SIZES = {"tiny": (6, 64), "medium": (10**4, 10**5), "large": (10**6, 4 * 10**6)}
-LAYOUTS, DIRECTIONS = ("contiguous", "transposed", "broadcast"), ("forward", "backward")
-TOLERANCES = {"float32": 1e-3, "float64": 1e-9, "int64": 0, "bfloat16": 0.1}  # of a result's largest sample
 TURNS, SECONDS_A_TURN, SECONDS_TO_SETTLE, WORST = 3, 0.003, 0.04, 10
-RECORDS = """for _, op in ipairs(neap.ops()) do
-  if op.group ~= "internal" then print(op.name, op.effect, #op.params, op.params[#op.params].kind) end
-end"""
-NORMALS = np.random.default_rng(0).standard_normal(2 * SIZES["large"][1], np.float32)
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    direction: str
-    size: str
-    layout: str
-    dtype: str
-    effect: str
-    recipe: Recipe
-
-    @property
-    def title(self) -> str:
-        return " ".join((self.name, self.direction, self.size, self.layout, self.dtype))
-
-
-def recipes_of(neap: Path) -> Iterator[tuple[str, str, Recipe]]:
-    for record in subprocess.check_output([neap, "-e", RECORDS], text=True).splitlines():
-        op, effect, arity, last_kind = record.split()
-        own = {name: recipe for name, recipe in RECIPES.items() if name.split()[0] == op}
-        if not own and op not in LEFT_OUT:
-            if last_kind != "operand":
-                sys.exit(f"sweep_recipes.py lacks {op}")
-            own = {op: formula(op, int(arity))}
-        yield from ((name, effect, recipe) for name, recipe in own.items())
-
-
-def tensors_in(arguments: list[Any]) -> list[Tensor]:
-    flat = itertools.chain(*(own if isinstance(own, list) else [own] for own in arguments))
-    return [own for own in flat if isinstance(own, Tensor)]
-
-
-def is_data(tensor: Tensor) -> bool:
-    return tensor.fill not in ("positions", "mask") and len(tensor.shape) > 1
-
-
-def cases_of(neap: Path) -> Iterator[Case]:
-    for name, effect, recipe in recipes_of(neap):
-        arguments = recipe.arguments(4, 4)
-        data = sum(map(is_data, tensors_in(arguments)))
-        layouts = LAYOUTS[: 1 if data == 0 else 2 if effect == "writes" and data == 1 else 3]
-        has_dtype = DTYPE in arguments or any(t.fill != "positions" for t in tensors_in(arguments))
-        dtypes = [own for own in TOLERANCES if own != "int64" or not recipe.floats_only] if has_dtype else ["int64"]
-        for direction, size, layout, dtype in itertools.product(DIRECTIONS, SIZES, layouts, dtypes):
-            if direction == "forward" or (recipe.has_gradient and dtype != "int64"):
-                yield Case(name, direction, size, layout, dtype, effect, recipe)
-
-
-def values_of(tensor: Tensor, shape: tuple[int, ...], dtype: str, random: Any) -> Any:
-    count = math.prod(shape)
-    if tensor.fill == "positions":
-        return random.integers(1, tensor.limit + 1, shape)
-    start = random.integers(len(NORMALS) - count)
-    x = NORMALS[start:][:count].reshape(shape)
-    scale = 100 if dtype == "int64" else 1
-    fills = {
-        "normal": lambda: x * scale,
-        "positive": lambda: (np.abs(x) + 0.1) * scale,
-        "signs": lambda: np.sign(x),
-        "few": lambda: np.floor(np.abs(x) * 2),
-        "zeros": lambda: np.zeros_like(x),
-        "mask": lambda: np.maximum(x, 0),
-    }
-    return fills[tensor.fill]()
-
-
-def write_case(case: Case, seed: int, folder: Path) -> tuple[int, int]:
-    """The first matrix is the one that is transposed, and the last the one that is broadcast."""
+def draw_case(case: Case, seed: int, folder: Path) -> str:
+    """Returns the shape that it drew."""
     random = np.random.default_rng([seed, zlib.crc32(case.title.encode())])
     count = math.exp(random.uniform(*np.log(SIZES[case.size])))
     rows = max(2, round(count ** random.uniform(0.35, 0.65)))
     columns = max(3, round(count / rows))
-    arguments = case.recipe.arguments(rows, columns)
-    data = [i for i, tensor in enumerate(tensors_in(arguments)) if is_data(tensor)]
-    arrays: list[Any] = []
-
-    def word(own: Any) -> str:
-        if isinstance(own, list):
-            return " ".join([f"list:{len(own)}", *map(word, own)])
-        if isinstance(own, Tensor):
-            turned = case.layout == "transposed" and len(arrays) == data[0]
-            spread = case.layout == "broadcast" and len(arrays) == data[-1]
-            shape = own.shape[:-2] + (own.shape[:-3:-1] if turned else (1, own.shape[-1])) if turned or spread else own.shape
-            arrays.append(values_of(own, shape, case.dtype, random))
-            dtype = {"positions": "int64", "mask": "bool"}.get(own.fill, case.dtype)
-            return f"tensor:{dtype}:{turned:d}:{','.join(map(str, own.shape))}"
-        if isinstance(own, tuple):
-            return "integers:" + ",".join(map(str, own))
-        if own is DTYPE or isinstance(own, str):
-            return f"string:{case.dtype if own is DTYPE else own}"
-        return "none:" if own is None else "flag:1" if own is True else f"number:{own}"
-
-    (folder / "call.txt").write_text(" ".join([case.name.split()[0], case.direction, *map(word, arguments)]))
-    peers = {"torch": case.recipe.torch, "numpy": case.recipe.numpy, "r": rows, "n": columns, "dtype": case.dtype}
-    (folder / "peers.json").write_text(json.dumps(peers))
-    write_inputs(lambda _: arrays, folder)
-    return rows, columns
+    write_case(case, rows, columns, random, folder)
+    return f"{rows}x{columns}"
 
 
 def agrees(case: Case, ours: list[float], theirs: list[float]) -> bool:
@@ -157,16 +50,16 @@ def race(case: Case, runners: dict[str, Runner]) -> tuple[dict[str, float], bool
 def print_summary(results: list[tuple[Case, float, float, str]]) -> None:
     print("| Cases | Count | Lua: geometric mean | Under 0.9x | C: geometric mean | Under 0.9x |\n" + "|---" * 6 + "|")
     for group in ("", *DIRECTIONS, *SIZES, *LAYOUTS, *TOLERANCES):
-        own = [(lua, c) for c_case, lua, c, _ in results if group in ("", *c_case.title.split()[-4:])]
+        own = [(lua, c) for case, lua, c, _ in results if group in ("", *case.title.split()[-4:])]
         sides = (f"{geometric_mean(side):.2f}x | {sum(ratio < 0.9 for ratio in side)}" for side in zip(*own))
-        print(f"| {group or 'all'} | {len(own)} | {' | '.join(sides)} |")
+        if own:
+            print(f"| {group or 'all'} | {len(own)} | {' | '.join(sides)} |")
     print("\n| Worst case | Shape | neap, Lua | neap, C | Fastest peer | Ratio |\n" + "|---" * 6 + "|")
     for case, ratio, _, row in sorted(results, key=lambda result: result[1])[:WORST]:
         print(f"| {case.title} | {row} | {ratio:.2f}x |")
 
 
-def main() -> None:
-    build, pattern, share, seed = (*sys.argv[1:], *("", "1", "0")[len(sys.argv) - 2:])
+def main(build: str, pattern: str = "", share: str = "1", seed: str = "0") -> None:
     programs, picks = Path(build).resolve() / "bin", np.random.default_rng(int(seed))
     cases = [c for c in cases_of(programs / "neap") if picks.random() < float(share) and re.search(pattern, c.title)]
     results, wrong = [], []
@@ -174,7 +67,7 @@ def main() -> None:
         runners = {own: start_runner(own, programs, Path(name)) for own in (LUA, C, "torch", "numpy")}
         try:
             for case in cases:
-                shape = "{}x{}".format(*write_case(case, int(seed), Path(name)))
+                shape = draw_case(case, int(seed), Path(name))
                 times, is_right = race(case, runners)
                 peer = min(times.keys() - {LUA, C}, key=times.__getitem__)
                 row = f"{shape} | {duration(times[LUA])} | {duration(times[C])} | {peer} {duration(times[peer])}"
@@ -189,4 +82,4 @@ def main() -> None:
         sys.exit("These differ from PyTorch:\n" + "\n".join(wrong))
 
 
-main()
+main(*sys.argv[1:])

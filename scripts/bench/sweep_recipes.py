@@ -145,7 +145,9 @@ RECIPES: dict[str, Recipe] = {
     ),
     "rand": maker(lambda r, n: [(r, n), DTYPE], "torch.rand(a, dtype=b)", "random.random(a, b)", True),
     "randn": maker(lambda r, n: [(r, n), DTYPE], "torch.randn(a, dtype=b)", "random.standard_normal(a, b)", True),
-    "randint": maker(lambda r, n: [0, 99, (r, n), DTYPE], "torch.randint(100, c, dtype=d)", "random.integers(0, 100, c)"),
+    "randint": maker(
+        lambda r, n: [0, 99, (r, n), DTYPE], "torch.randint(100, c, dtype=d)", "random.integers(0, 100, c)"
+    ),
     "randperm": maker(lambda r, n: [r * n], "torch.randperm(a)", "random.permutation(a)"),
     "multinomial": maker(matrix(1, fill="positive"), "a.multinomial(1)", "", True),
     "cast": Recipe(matrix("float16"), "a.half()", "a.astype('f2')", has_gradient=False),
@@ -175,17 +177,27 @@ RECIPES: dict[str, Recipe] = {
     "tril": Recipe(matrix(), "a.tril()", "np.tril(a)"),
     "triu": Recipe(matrix(), "a.triu()", "np.triu(a)"),
     "sparse_to_dense": Recipe(
-        sparse, "torch.zeros(c, dtype=dtype).index_put_((a[:, 0], a[:, 1]), b, True)", ADD_AT.format("tuple(a.T)", "b", "c")
+        sparse,
+        "torch.zeros(c, dtype=dtype).index_put_((a[:, 0], a[:, 1]), b, True)",
+        ADD_AT.format("tuple(a.T)", "b", "c"),
     ),
     "segment_sum": Recipe(
         lambda r, n: [Tensor((r, n)), positions(r // 2, r), r // 2],
         "torch.zeros(c, n, dtype=dtype).index_add_(0, b, a)",
         ADD_AT.format("b", "a", "(c, n)"),
     ),
-    "index_select along 1": Recipe(lambda r, n: [Tensor((r, n)), 1, positions(r, r)], "a.index_select(0, c)", "a.take(c, 0)"),
-    "index_select along 2": Recipe(lambda r, n: [Tensor((r, n)), 2, positions(n, n)], "a.index_select(1, c)", "a.take(c, 1)"),
-    "gather": Recipe(lambda r, n: [Tensor((r, n)), 2, positions(n, r, n)], "a.gather(1, c)", "np.take_along_axis(a, c, 1)"),
-    "scatter_add": Recipe(lambda r, n: [Tensor((r, n)), 2, positions(n, r, n), Tensor((r, n))], "a.scatter_add(1, c, d)"),
+    "index_select along 1": Recipe(
+        lambda r, n: [Tensor((r, n)), 1, positions(r, r)], "a.index_select(0, c)", "a.take(c, 0)"
+    ),
+    "index_select along 2": Recipe(
+        lambda r, n: [Tensor((r, n)), 2, positions(n, n)], "a.index_select(1, c)", "a.take(c, 1)"
+    ),
+    "gather": Recipe(
+        lambda r, n: [Tensor((r, n)), 2, positions(n, r, n)], "a.gather(1, c)", "np.take_along_axis(a, c, 1)"
+    ),
+    "scatter_add": Recipe(
+        lambda r, n: [Tensor((r, n)), 2, positions(n, r, n), Tensor((r, n))], "a.scatter_add(1, c, d)"
+    ),
     "masked_select": Recipe(pair(second="mask"), "a.masked_select(b)", "a[b]"),
     "nonzero": Recipe(matrix(fill="few"), "a.nonzero()", "np.argwhere(a)", has_gradient=False, gives_positions=True),
     "one_hot": maker(lambda r, n: [positions(n, r), n], "F.one_hot(a, b)", ""),
