@@ -73,6 +73,27 @@ describe("a larger tensor #cpu", function()
     H.raises(function() nn.mse_loss(t, target:slice(1, 2)) end, "mse_loss: ")
   end)
 
+  it("that is a matrix gets the batch norm of its columns as planes", function()
+    local t, weight, bias = neap.randn { 600, 37 } + 50, neap.randn { 37 }, neap.randn { 37 }
+    local function results(shaped, restored)
+      return neap.grad(
+        { t, weight, bias },
+        function()
+          return (restored(nn.batch_norm(shaped(t), nil, nil, weight, bias, { training = true })):sin() * bias):mean()
+        end
+      )
+    end
+    local gradients, value = results(neap.clone, neap.clone)
+    local expected_gradients, expected = results(
+      function(x) return x:transpose(1, 2):unsqueeze(1) end,
+      function(y) return y:select(1, 1):transpose(1, 2) end
+    )
+    H.close(expected, value, 1e-5)
+    for i, gradient in ipairs(gradients) do
+      assert.is_true(gradient:allclose(expected_gradients[i], { rtol = 1e-3, atol = 1e-6 }))
+    end
+  end)
+
   it("of int64 is divided exactly on both sides of 2^52", function()
     local options = { dtype = "int64" }
     for _, bits in ipairs { 20, 51, 52, 53 } do

@@ -10,6 +10,7 @@ typedef struct norm_job {
     dim_split split;
     norm_args first; /* for the first row or channel */
     int64_t parts;
+    int64_t channels_at_once; /* more than one only as the columns of a matrix */
 } norm_job;
 
 static void *shifted(const norm_job *job, const void *data, int64_t elements) {
@@ -83,15 +84,20 @@ neap_status cpu_row_norm_kernel(kernel_call *call) {
 
 static void normalize_channels(void *shared, int64_t first, int64_t end, int worker UNUSED) {
     const norm_job *job = shared;
-    for (int64_t channel = first; channel < end; channel++) {
+    const int64_t step = job->channels_at_once;
+    for (int64_t channel = first * step; channel < end * step; channel += step) {
         norm_args args = args_at(job, channel * job->split.inner);
+        args.x.cols *= min_i64(step, job->split.size - channel);
         args.weight = shifted(job, args.weight, channel);
         args.bias = shifted(job, args.bias, channel);
         args.weight_grad = shifted(job, args.weight_grad, channel);
         args.bias_grad = shifted(job, args.bias_grad, channel);
         args.variance = shifted(job, args.mean, job->split.size + channel);
         args.mean = shifted(job, args.mean, channel);
-        (args.grad ? job->loops->channel_backward : job->loops->channel)(&args);
+        if (step > 1)
+            (args.grad ? job->loops->columns_backward : job->loops->columns)(&args);
+        else
+            (args.grad ? job->loops->channel_backward : job->loops->channel)(&args);
     }
 }
 
@@ -105,7 +111,10 @@ neap_status cpu_batch_norm_kernel(kernel_call *call) {
     job.first.mean = (is_backward ? call->inputs[3] : call->outputs[1])->data;
     job.first.weight_grad = is_backward ? call->outputs[1]->data : NULL;
     job.first.bias_grad = is_backward ? call->outputs[2]->data : NULL;
-    cpu_parallel(call, job.split.size, job.split.outer * (3 * job.split.inner + 128), normalize_channels,
+    const int64_t share = round_up(ceil_div(job.split.size, call->threads), CACHE_LINE / job.size);
+    job.channels_at_once = job.split.inner > 1 ? 1 : min_i64(share, NORM_COLUMNS);
+    cpu_parallel(call, ceil_div(job.split.size, job.channels_at_once),
+                 job.split.outer * (3 * job.split.inner * job.channels_at_once + 128), normalize_channels,
                  &job);
     cpu_commit(call, call->outputs[0], job.first.result);
     return NEAP_OK;

@@ -175,11 +175,16 @@ typedef struct norm_args {
     bool centers;
 } norm_args;
 
+enum { NORM_COLUMNS = 512 };
+
 typedef struct norm_loops {
     void (*rows)(const norm_args *args);
     void (*rows_backward)(const norm_args *args);
     void (*channel)(const norm_args *args);
     void (*channel_backward)(const norm_args *args);
+    /* Each of at most NORM_COLUMNS is a channel. */
+    void (*columns)(const norm_args *args);
+    void (*columns_backward)(const norm_args *args);
 } norm_loops;
 
 /* Every pixel and every tap is an aligned vector, with a lane for each plane. */

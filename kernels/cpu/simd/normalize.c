@@ -16,6 +16,8 @@ INLINE vec sum_exponentials(const elem *x, int64_t count, vec peak, bool keep, e
         FOR_VECTORS(length, {
             __builtin_prefetch(x + first + at + ahead);
             vec term = v_exp_nonpositive(v_load_padded(x + first + at, some, -v_infinity()) - peak);
+            if (y)
+                __builtin_prefetch(y + first + at + ahead, 1);
             if (keep)
                 v_store_some(y + first + at, term, some);
             sum += term;
