@@ -1,5 +1,6 @@
 # make        builds into build/
-# make run    trains the example; make test; make lint; make bench; make sweep; make bundle. These install what they lack.
+# make run    trains the example; make test; make lint; make bench, sweep or growth; make bundle.
+#             These install what they lack.
 # make install PREFIX=dir; make uninstall. See docs/install.md.
 #
 # LUAS="luajit lua5.4" picks the modules. BUILD=dir and SANITIZE=address,undefined (or thread) make a second build beside
@@ -89,7 +90,7 @@ BINDING_5_4 := $(call objects,$(BINDING_SOURCES:%=lua5.4/%)) $(BUILD)/obj/lua_li
 LIBRARIES = neap $(LUAS:%=neap-%)
 PROGRAM = $(if $(filter luajit,$(LUAS)),$(BUILD)/bin/neap)
 
-.PHONY: all packages run test lint format bench sweep clean
+.PHONY: all packages run test lint format bench sweep growth clean
 .DELETE_ON_ERROR:
 
 all: $(PROGRAM) $(foreach name,$(LIBRARIES),$(BUILD)/lib/lib$(name).so $(BUILD)/lib/lib$(name).a) \
@@ -115,10 +116,13 @@ lint:
 format:
 	@$(MAKE) -s -f Makefile -f tools/lint.mk format-all
 
-bench sweep:
+bench_command = race.py $(BUILD) "$(ONLY)"
+growth_command = growth.py $(BUILD) "$(ONLY)"
+sweep_command = sweep.py $(BUILD) "$(ONLY)" $(or $(SHARE),1) $(or $(SEED),0)
+bench sweep growth:
 	@tools/need.sh $(BENCH_PACKAGES)
 	@$(MAKE) -s $(BUILD)/bin/neap $(BUILD)/bin/bench-runner $(BUILD)/bin/bench-unordered-map.so
-	@scripts/bench/run.sh $(if $(filter sweep,$@),sweep.py,race.py) $(BUILD) "$(ONLY)" $(if $(filter sweep,$@),$(or $(SHARE),1) $(or $(SEED),0))
+	@scripts/bench/run.sh $($@_command)
 
 clean:
 	rm -rf $(BUILD)

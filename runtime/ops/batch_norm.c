@@ -4,8 +4,8 @@
 
 enum { X, RUNNING_MEAN, RUNNING_VARIANCE, WEIGHT, BIAS };
 
-/* The kernels work along planes. For smaller ones than this, plain ops work across the channels; so can the
- * CPU's kernel, if a plane is one element. */
+/* The kernels work along planes. For smaller ones than this, plain ops work across the channels; so does the
+ * CPU's kernel, for a matrix of that many columns. */
 enum { SMALLEST_PLANE = 16 };
 
 static unsigned other_dims(const neap_layout *x) {
@@ -86,7 +86,7 @@ static neap_tensor *with_running_statistics(builder *b, const op_call *call) {
 static neap_tensor *with_batch_statistics(builder *b, const op_call *call, neap_tensor **statistics) {
     const neap_layout *x = input_layout(call, X);
     const int64_t plane = layout_split(x, 1).inner;
-    if (plane < SMALLEST_PLANE && !(plane == 1 && x->device == NEAP_CPU)) {
+    if (plane < SMALLEST_PLANE && !(plane == 1 && x->shape[1] >= SMALLEST_PLANE && x->device == NEAP_CPU)) {
         const normalization terms =
             normalized(b, call->inputs[X], other_dims(x), true, call->attrs->norm.eps);
         statistics[0] = flattened(b, unary(b, &detach_op, terms.mean), 0, x->rank - 1);
