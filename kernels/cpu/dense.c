@@ -10,6 +10,12 @@ void cpu_copy(const kernel_call *call, const neap_layout *to, const neap_layout 
         return;
     }
     neap_layout source = *from, target = *to;
+    /* A fill converts its value once. */
+    int64_t element;
+    if (from->numel == 1 && to->numel > 1 && from->dtype != to->dtype) {
+        source = dense_layout(from, to->dtype, &element);
+        cpu_copy(call, &source, from);
+    }
     const bool moves_bits = source.dtype == target.dtype;
     if (moves_bits)
         source.dtype = target.dtype = dtype_as_bits(source.dtype);

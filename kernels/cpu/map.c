@@ -168,8 +168,10 @@ static void choose_tiles(map_job *job, bool transposed) {
     job->tile_cols = min_i64(job->cols.size, capacity);
     job->tile_rows = min_i64(job->rows.size, capacity / job->tile_cols);
     if (transposed) {
-        job->tile_rows = min_i64(job->rows.size, TRANSPOSED_TILE_ROWS);
-        job->tile_cols = min_i64(job->cols.size, capacity / job->tile_rows & -LONG_ROW);
+        const int64_t band = min_i64(job->rows.size, TRANSPOSED_TILE_ROWS);
+        job->tile_cols = min_i64(job->cols.size, capacity / band & -LONG_ROW);
+        job->tile_rows = min_i64(job->rows.size, capacity / job->tile_cols / band * band);
+        job->joins_rows = job->tile_cols == job->cols.size;
     }
     const bool has_buffers = choose_access(job);
     if (transposed)
@@ -181,12 +183,13 @@ static void choose_tiles(map_job *job, bool transposed) {
         job->tile_rows = min_i64(job->rows.size, UNBUFFERED_TILE / job->tile_cols);
 }
 
-/* For one element: its formula, its bytes, and any conversions. */
+/* For one element: its formula, its bytes, of which those written count twice, and any conversions. */
 static int64_t work_of(const map_pass *pass) {
     int64_t eighths = 8 * pass->work - 8;
     for (int k = 0; k < pass->inputs + pass->outputs; k++)
         if (pass->operands[k]->numel > 1)
-            eighths += dtype_size(pass->dtype) + (pass->operands[k]->dtype != pass->dtype ? 4 : 0);
+            eighths += dtype_size(pass->operands[k]->dtype) * (k < pass->inputs ? 1 : 2) +
+                       (pass->operands[k]->dtype != pass->dtype ? 6 : 0);
     return max_i64((eighths + 4) / 8, 1);
 }
 

@@ -1,8 +1,9 @@
 /* Moves tiles of any dtype and strides to and from contiguous elements of the arithmetic type. */
 #include "kernels/cpu/simd/transpose.h"
 
-#if defined(SIMD_f32) && defined(X86) && VECTOR_BYTES > 16
+#if defined(X86_PREFIX) && VECTOR_BYTES > 16 && ELEM_BYTES >= 4
 #define HAS_F16C 1
+typedef elem eight __attribute__((vector_size(8 * ELEM_BYTES), aligned(ELEM_BYTES)));
 #endif
 
 INLINE elem read_element(neap_dtype dtype, const char *from, int64_t i) {
@@ -50,7 +51,8 @@ INLINE void load_run(neap_dtype dtype, const char *restrict from, elem *restrict
     int64_t i = 0;
 #ifdef HAS_F16C
     for (; dtype == NEAP_FLOAT16 && i + 8 <= count; i += 8)
-        _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from + 2 * i))));
+        *(eight *)(to + i) =
+            __builtin_convertvector(_mm256_cvtph_ps(_mm_loadu_si128((const void *)(from + 2 * i))), eight);
 #endif
     if (dtype == ELEM_DTYPE)
         FOR_VECTORS(count, v_store_some(to + at, v_load_some((const elem *)from + at, some), some));
@@ -59,12 +61,28 @@ INLINE void load_run(neap_dtype dtype, const char *restrict from, elem *restrict
             to[i] = read_element(dtype, from, i);
 }
 
+#if defined(SIMD_f32) && defined(X86) && VECTOR_BYTES == 32
+/* float_to_bfloat16, of which the compiler makes twice the instructions. */
+INLINE __m256i bfloat16_bits(vec x) {
+    const mask rounded = (mask)x + 0x7fff + ((mask)x >> 16 & 1);
+    return _mm256_srli_epi32((__m256i)_mm256_blendv_ps((vec)rounded, v_splat(NAN), (vec)v_isnan(x)), 16);
+}
+#endif
+
 INLINE void store_run(neap_dtype dtype, char *restrict to, const elem *restrict from, int64_t count) {
     int64_t i = 0;
 #ifdef HAS_F16C
     for (; dtype == NEAP_FLOAT16 && i + 8 <= count; i += 8)
         _mm_storeu_si128((void *)(to + 2 * i),
-                         _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+                         _mm256_cvtps_ph(__builtin_convertvector(*(const eight *)(from + i), __m256),
+                                         _MM_FROUND_TO_NEAREST_INT));
+#endif
+#if defined(SIMD_f32) && defined(X86) && VECTOR_BYTES == 32
+    for (; dtype == NEAP_BFLOAT16 && i + 2 * LANES <= count; i += 2 * LANES) {
+        const __m256i mixed =
+            _mm256_packus_epi32(bfloat16_bits(v_load(from + i)), bfloat16_bits(v_load(from + i + LANES)));
+        _mm256_storeu_si256((void *)(to + 2 * i), _mm256_permute4x64_epi64(mixed, _MM_SHUFFLE(3, 1, 2, 0)));
+    }
 #endif
     if (dtype == ELEM_DTYPE)
         load_run(dtype, (const char *)from, (elem *)to, count);

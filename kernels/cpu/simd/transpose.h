@@ -6,7 +6,7 @@
 
 /* Shuffles are cheap within 16 bytes, so a vector is loaded as several such pieces, which are turned at once.
  */
-enum { PIECE = 16 / ELEM_BYTES, PIECES = VECTOR_BYTES / 16, COLUMNS_AHEAD = 32 };
+enum { PIECE = 16 / ELEM_BYTES, PIECES = VECTOR_BYTES / 16 };
 
 /* Interleaves the low or the high halves of each piece. */
 INLINE vec interleave(vec x, vec y, bool high) {
@@ -67,12 +67,6 @@ INLINE void turn_blocks(int pieces, tile from, elem *to, int64_t to_row_stride) 
     for (int64_t next_col = 0; next_col < from.cols; next_col += width) {
         const int64_t c = min_i64(next_col, from.cols - width);
         const elem *column = (const elem *)from.data + c * from.col_stride;
-        /* No prefetcher would guess the columns that come next. */
-        for (int64_t r = 0; pieces > 1 && r < from.rows + CACHE_LINE / ELEM_BYTES - 1;
-             r += CACHE_LINE / ELEM_BYTES)
-            for (int64_t i = 0; i < width; i++)
-                __builtin_prefetch(column + (COLUMNS_AHEAD + i) * from.col_stride + min_i64(r, from.rows - 1),
-                                   0, 2);
         for (int64_t next_row = 0; next_row < from.rows; next_row += PIECE) {
             const int64_t r = min_i64(next_row, from.rows - PIECE);
             turn_block(pieces, column + r, from.col_stride, to + r * to_row_stride + c, to_row_stride);
