@@ -253,4 +253,12 @@ extern const lua_source lua_library[];
 /* Chunks of the library are named with this and their module's name, which is how errors skip them. */
 #define LIBRARY_CHUNK "=[neap] "
 
+/* embedded.c */
+
+/* False if there is no such module. */
+bool push_embedded_chunk(lua_State *L, const lua_source *sources, const char *name);
+/* Replaces the table of loaded modules on top with a `require` that fills it. `find_loader` gets a name and
+ * that table, and returns the function that makes the module. */
+void make_private_require(lua_State *L, lua_CFunction find_loader);
+
 #endif

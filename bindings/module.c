@@ -1,6 +1,4 @@
 /* require "neap": builds `neap.core` from the C functions, and runs the embedded Lua library on top of it. */
-#include <string.h>
-
 #include "bindings/object.h"
 
 static int close_state(lua_State *L) {
@@ -108,25 +106,11 @@ static void push_core(lua_State *L) {
     collector_step(L, S);
 }
 
-/* The `require` of the library's own modules. Upvalue 1 holds those that have been loaded, and keeps them
- * out of package.loaded: `neap.core` can reach raw memory. */
-static int require_own(lua_State *L) {
-    const char *name = luaL_checkstring(L, 1);
-    lua_getfield(L, lua_upvalueindex(1), name);
-    if (!lua_isnil(L, -1))
-        return 1;
-    const lua_source *source = lua_library;
-    while (source->name && strcmp(source->name, name) != 0)
-        source++;
-    if (!source->name)
+/* The library has a private `require`, since `neap.core` can reach raw memory. */
+static int find_own_loader(lua_State *L) {
+    const char *name = lua_tostring(L, 1);
+    if (!push_embedded_chunk(L, lua_library, name))
         raise_error(L, "neap: the library has no module '%s'", name);
-    if (luaL_loadbuffer(L, source->text, source->length, lua_pushfstring(L, LIBRARY_CHUNK "%s", name)) != 0)
-        return lua_error(L);
-    lua_pushvalue(L, lua_upvalueindex(1));
-    lua_pushcclosure(L, require_own, 1);
-    lua_call(L, 1, 1);
-    lua_pushvalue(L, -1);
-    lua_setfield(L, lua_upvalueindex(1), name);
     return 1;
 }
 
@@ -141,7 +125,7 @@ int luaopen_neap(lua_State *L) {
     lua_newtable(L);
     push_core(L);
     lua_setfield(L, -2, "neap.core");
-    lua_pushcclosure(L, require_own, 1);
+    make_private_require(L, find_own_loader);
     lua_pushvalue(L, -1);
     lua_setfield(L, LUA_REGISTRYINDEX, REQUIRE_KEY);
     push_preload_table(L);

@@ -1,5 +1,4 @@
 /* Loads the Lua of the prompt, which only the executable embeds, and gives it what must be done in C. */
-#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -39,30 +38,16 @@ static int open_host(lua_State *L) {
     return 1;
 }
 
-/* The `require` of these modules, whose names must not hide a user's. Upvalue 1 holds the loaded ones. */
-static int require_embedded(lua_State *L) {
-    const char *name = luaL_checkstring(L, 1);
-    lua_getfield(L, lua_upvalueindex(1), name);
-    if (!lua_isnil(L, -1))
-        return 1;
-    const lua_source *source = program_library;
-    while (source->name && strcmp(source->name, name) != 0)
-        source++;
-    if (!source->name) {
+/* These modules have a private `require`, since their names must not hide a user's. */
+static int find_program_loader(lua_State *L) {
+    const char *name = lua_tostring(L, 1);
+    if (push_embedded_chunk(L, program_library, name)) {
+        lua_getfield(L, 2, "_G");
+        lua_setfenv(L, -2);
+    } else {
         push_preload_table(L);
         lua_getfield(L, -1, name);
-    } else if (luaL_loadbuffer(L, source->text, source->length,
-                               lua_pushfstring(L, LIBRARY_CHUNK "%s", name))) {
-        return lua_error(L);
-    } else {
-        lua_getfield(L, lua_upvalueindex(1), "_G");
-        lua_setfenv(L, -2);
     }
-    lua_pushvalue(L, lua_upvalueindex(1));
-    lua_pushcclosure(L, require_embedded, 1);
-    lua_call(L, 1, 1);
-    lua_pushvalue(L, -1);
-    lua_setfield(L, lua_upvalueindex(1), name);
     return 1;
 }
 
@@ -83,7 +68,7 @@ void push_program_module(lua_State *L, const char *name) {
         push_copy_of_globals(L);
         lua_setfield(L, -2, "_G");
     }
-    lua_pushcclosure(L, require_embedded, 1);
+    make_private_require(L, find_program_loader);
     lua_pushstring(L, name);
     lua_call(L, 1, 1);
 }
