@@ -89,12 +89,18 @@ static neap_plan *check_plan(lua_State *L, const char *name) {
     return check_object(L, 1, NEAP_OBJECT_PLAN, name).as.plan;
 }
 
-static neap_status run_with(lua_State *L, const state *S, neap_tensor **tensors, int inputs, int outputs) {
-    read_tensors(L, 2, inputs, "run", "inputs", tensors);
-    read_tensors(L, 3, outputs, "run", "outputs", tensors + inputs);
-    neap_plan *plan = check_plan(L, "run");
+/* `tensors` has room for the inputs and then the outputs, which the plan makes or else the caller gave. */
+static neap_status run_with(lua_State *L, const state *S, neap_tensor **tensors, int inputs, int outputs,
+                            bool makes_outputs) {
+    const char *name = makes_outputs ? "plan" : "run";
+    read_tensors(L, 2, inputs, name, "inputs", tensors);
+    if (!makes_outputs)
+        read_tensors(L, 3, outputs, name, "outputs", tensors + inputs);
+    neap_plan *plan = check_plan(L, name);
     const neap_reclaimer outer = neap_set_reclaimer(S->context, (neap_reclaimer){collect_protected, L});
-    const neap_status status = neap_plan_run(plan, tensors, inputs, tensors + inputs, outputs);
+    const neap_status status = makes_outputs
+                                   ? neap_plan_call(plan, tensors, inputs, tensors + inputs)
+                                   : neap_plan_run(plan, tensors, inputs, tensors + inputs, outputs);
     neap_set_reclaimer(S->context, outer);
     return status;
 }
@@ -109,7 +115,7 @@ static int plan_run(lua_State *L) {
     const bool fits = inputs + outputs > STACK_TENSORS && luaL_testudata(L, 4, "neap room") &&
                       lua_rawlen(L, 4) >= (inputs + outputs) * sizeof(void *);
     neap_tensor **tensors = fits ? lua_touserdata(L, 4) : room_for(L, inputs + outputs, own);
-    RUN(L, "run", run_with(L, S, tensors, inputs, outputs))
+    RUN(L, "run", run_with(L, S, tensors, inputs, outputs, false))
     return 0;
 }
 
@@ -121,15 +127,6 @@ static int new_room(lua_State *L) {
     return 1;
 }
 
-static neap_status call_with(lua_State *L, const state *S, neap_tensor **tensors, int inputs) {
-    read_tensors(L, 2, inputs, "plan", "inputs", tensors);
-    neap_plan *plan = check_plan(L, "plan");
-    const neap_reclaimer outer = neap_set_reclaimer(S->context, (neap_reclaimer){collect_protected, L});
-    const neap_status status = neap_plan_call(plan, tensors, inputs, tensors + inputs);
-    neap_set_reclaimer(S->context, outer);
-    return status;
-}
-
 /* plan_call(plan, inputs) returns an array of results. */
 static int plan_call(lua_State *L) {
     state *S = state_of(L);
@@ -137,7 +134,7 @@ static int plan_call(lua_State *L) {
               outputs = neap_plan_results(check_plan(L, "plan"));
     neap_tensor *own[STACK_TENSORS], **tensors = room_for(L, inputs + outputs, own);
     const int results = push_handles(L, S, outputs);
-    RUN(L, NULL, call_with(L, S, tensors, inputs))
+    RUN(L, NULL, run_with(L, S, tensors, inputs, outputs, true))
     adopt_all(L, S, results, tensors + inputs, outputs);
     return 1;
 }
