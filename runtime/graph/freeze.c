@@ -92,6 +92,8 @@ static neap_status make_plan(neap_plan *frozen, neap_tensor *const *results, int
     frozen->ports = ports;
     for (int i = 0; i < count; i++)
         TRY(add_result(frozen, results[i], &ports[frozen->argument_count + frozen->result_count++]));
+    for (size_t i = 0; i < own->recorded.slot_count; i++)
+        frozen->has_loans |= slot_is_lent(&own->recorded.slots[i]);
     size_t key_length;
     TRY(recorder_finish_key(own, &key_length));
     return plan_new(&own->recorded, key_length, &frozen->plan);

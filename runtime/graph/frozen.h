@@ -27,6 +27,7 @@ struct neap_plan {
     reference_count references; /* a job holds one */
     recorder recorder;
     bool is_recording;
+    bool has_loans; /* whether it captured lent memory */
     neap_random_state first_random;
     uint64_t draws;
     plan *plan;
@@ -34,6 +35,10 @@ struct neap_plan {
     port *ports;
     session *idle;
 };
+
+static inline bool slot_is_lent(const graph_slot *slot) {
+    return slot->storage && slot->storage->sharing == STORAGE_LENT;
+}
 
 /* Checks the arguments, and gives a session that is ready to run. With `isolates`, it has its own copy of
  * them. */

@@ -69,10 +69,11 @@ static neap_status check_tapes(const neap_plan *frozen) {
 
 /* A job could be paused in the middle of an op when a loan ends. */
 static neap_status check_loans(const neap_plan *frozen, bool is_job) {
+    if (!frozen->has_loans)
+        return NEAP_OK;
     const recording *recorded = &frozen->recorder.recorded;
     for (const graph_slot *slot = recorded->slots; slot < recorded->slots + recorded->slot_count; slot++)
-        if (slot->storage && slot->storage->sharing == STORAGE_LENT &&
-            (is_job || slot->storage->state == STORAGE_REVOKED))
+        if (slot_is_lent(slot) && (is_job || slot->storage->state == STORAGE_REVOKED))
             return invalid("the plan captured lent memory, which %s (pass it as an input instead)",
                            is_job ? "a job cannot use" : "has been revoked");
     return NEAP_OK;
