@@ -87,16 +87,19 @@ static inline double multiply_adds(kernel_id id, const neap_layout *const *input
     }
 }
 
-static inline update_rule step_rule(const kernel_call *call) {
-    if (call->id == KERNEL_RMSPROP_STEP)
-        return rmsprop_rule(&call->attrs->rmsprop);
-    return call->id == KERNEL_ADAM_STEP     ? UPDATE_ADAM
-           : call->attrs->sgd.momentum != 0 ? UPDATE_MOMENTUM
-                                            : UPDATE_SGD;
+static inline update_rule step_rule(kernel_id id, const op_attrs *attrs) {
+    if (id == KERNEL_RMSPROP_STEP)
+        return rmsprop_rule(&attrs->rmsprop);
+    return id == KERNEL_ADAM_STEP ? UPDATE_ADAM : attrs->sgd.momentum != 0 ? UPDATE_MOMENTUM : UPDATE_SGD;
+}
+
+/* Parameters, gradients, and each kind of state. */
+static inline int step_lists(kernel_id id, const op_attrs *attrs) {
+    return 2 + update_states(step_rule(id, attrs));
 }
 
 static inline int step_parameters(const kernel_call *call) {
-    return (call->input_count - STEP_INPUT_LISTS) / (2 + update_states(step_rule(call)));
+    return (call->input_count - STEP_INPUT_LISTS) / step_lists(call->id, call->attrs);
 }
 
 /* List 0 has the parameters, list 1 their gradients, and the rest their state. */

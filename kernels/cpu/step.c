@@ -3,7 +3,7 @@
 #include "kernels/cpu/cpu.h"
 
 neap_status cpu_step_kernel(kernel_call *call) {
-    const update_rule rule = step_rule(call);
+    const update_rule rule = step_rule(call->id, call->attrs);
     const int states = update_states(rule);
     const neap_layout *rate = call->inputs[STEP_INPUT_RATE];
     uint64_t *step = call->inputs[STEP_INPUT_COUNTER]->data;

@@ -10,7 +10,7 @@ typedef struct batch {
 static program step_program(const kernel_call *call, neap_dtype dtype) {
 #define RULE_NAME(ID, name, states) "UPDATE_" #ID,
     static const char *const rules[] = {UPDATE_RULES(RULE_NAME)};
-    return (program){"step", rules[step_rule(call)], .dtypes = {dtype}};
+    return (program){"step", rules[step_rule(call->id, call->attrs)], .dtypes = {dtype}};
 }
 
 static void launch_batch(cuda_job *job, batch *open) {
@@ -30,7 +30,7 @@ static bool can_join(const batch *open, const neap_layout *param) {
 }
 
 static void update_parameter(cuda_job *job, batch *open, int parameter) {
-    const int lists = 2 + update_states(step_rule(job->call));
+    const int lists = step_lists(job->call->id, job->call->attrs);
     const neap_layout *tensors[STEP_LISTS] = {step_tensor(job->call, 0, parameter)}, *param = tensors[0];
     bool is_plain = true;
     for (int list = 0; list < lists; list++) {

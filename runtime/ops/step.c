@@ -1,12 +1,9 @@
 /* The optimizers' updates. Each is one op over all parameters, so a step happens whole or not at all. */
-#include "kernels/updates.h"
+#include "kernels/calls.h"
 #include "runtime/ops/rules.h"
 
-/* Parameters, gradients, and each kind of state. */
 static int list_count(const op_call *call) {
-    if (call->op == &rmsprop_step_op)
-        return 2 + update_states(rmsprop_rule(&call->attrs->rmsprop));
-    return call->op == &adam_step_op ? 4 : 2 + (call->attrs->sgd.momentum != 0);
+    return step_lists(call->op->kernel, call->attrs);
 }
 
 static int list_length(const op_call *call) {
