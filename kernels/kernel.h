@@ -88,6 +88,8 @@ typedef enum kernel_id {
 
 /* For a parameter that a shared signature imposes. */
 #define UNUSED __attribute__((unused))
+/* For a function that is fast only where its caller's constants are known. */
+#define INLINE static inline __attribute__((always_inline, unused))
 
 /* Bad data. The runtime words the message, so that it reads the same from every device. */
 typedef struct kernel_fault {

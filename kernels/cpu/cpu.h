@@ -122,8 +122,6 @@ void cpu_commit(const kernel_call *call, const neap_layout *output, const void *
 /* Gives `index` as int64 after checking that it holds only 1..limit. */
 neap_status cpu_checked_index(kernel_call *call, const neap_layout *index, int64_t limit, neap_layout *out);
 
-#define INLINE static inline __attribute__((always_inline))
-
 /* Calls `function` with a constant element size, so that its memcpy becomes one move. */
 #define WITH_CONSTANT_SIZE(size, function, ...) \
     ((size) == 4   ? function(4, __VA_ARGS__) \

@@ -27,8 +27,6 @@ typedef struct presum_job {
     bool in_shards;
 } presum_job;
 
-#define INLINE static inline __attribute__((always_inline))
-
 /* Rows first..end-1, and of those the keys whose hashes have a low half within `span` of `lowest`. */
 typedef struct share {
     int64_t first, end;

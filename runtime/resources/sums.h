@@ -5,6 +5,7 @@
 #ifndef NEAP_RESOURCES_SUMS_H
 #define NEAP_RESOURCES_SUMS_H
 
+#include "kernels/kernel.h"
 #include "kernels/keys.h"
 #include "runtime/core/tensor.h"
 
@@ -105,7 +106,7 @@ static inline uint64_t sums_home(const sum_table *table, uint64_t hash) {
 }
 
 /* A key's sums, which start at 0. There must be room for it. */
-static inline __attribute__((always_inline)) double *sums_find(sum_table *table, sum_key key, uint64_t hash) {
+INLINE double *sums_find(sum_table *table, sum_key key, uint64_t hash) {
     uint64_t place = sums_home(table, hash);
     for (; __builtin_expect(table->index[place] != 0, true);
          place = (place + 1) & (((uint64_t)1 << table->index_bits) - 1)) {
@@ -123,8 +124,7 @@ static inline __attribute__((always_inline)) double *sums_find(sum_table *table,
  * before, and that of the entry NEAR_AHEAD keys before. */
 enum { NEAR_AHEAD = 12, FAR_AHEAD = 2 * NEAR_AHEAD };
 
-static inline __attribute__((always_inline)) void sums_prefetch(const sum_table *table, uint64_t near_hash,
-                                                                uint64_t far_hash) {
+INLINE void sums_prefetch(const sum_table *table, uint64_t near_hash, uint64_t far_hash) {
     __builtin_prefetch(&table->index[sums_home(table, far_hash)]);
     __builtin_prefetch(sums_entry(table, (int64_t)table->index[sums_home(table, near_hash)] - 1), 1);
 }

@@ -15,7 +15,6 @@
 extern const convert_loops SIMD_TABLE(convert);
 #define load_tile SIMD_TABLE(convert).load
 
-#define INLINE static inline __attribute__((always_inline, unused))
 /* For a loop of a few constant steps, so that what it indexes stays in registers. */
 #define FOR_UNROLLED(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
 
