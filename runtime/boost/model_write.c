@@ -21,11 +21,7 @@ typedef struct writer {
 
 static int put_bytes(const char *bytes, size_t count, void *to) {
     writer *w = to;
-    while (!w->lacks_memory && w->capacity - w->length <= count) {
-        char *grown = heap_grow(w->text, &w->capacity, 1);
-        w->lacks_memory = !grown;
-        w->text = grown ? grown : w->text;
-    }
+    w->lacks_memory = w->lacks_memory || heap_reserve(&w->text, &w->capacity, w->length + count + 1, 1);
     if (w->lacks_memory)
         return -1;
     memcpy(w->text + w->length, bytes, count);

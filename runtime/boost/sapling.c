@@ -8,15 +8,6 @@
 
 enum { CELL_WORK = 50, SUBTRACTION_WORK = 10 };
 
-/* Gives an array room for `count` items. */
-#define MAKE_ROOM(array, capacity, count) \
-    while ((capacity) < (size_t)(count)) { \
-        void *grown = heap_grow(array, &(capacity), sizeof *(array)); \
-        if (!grown) \
-            return NEAP_NO_MEMORY; \
-        (array) = grown; \
-    }
-
 neap_status sapling_start(sapling *tree, const neap_booster *booster, uint64_t seed) {
     *tree = (sapling){.booster = booster, .built = 1, .end = 1};
     const int64_t columns = booster->columns;
@@ -26,7 +17,7 @@ neap_status sapling_start(sapling *tree, const neap_booster *booster, uint64_t s
     for (int32_t c = 0; c < columns; c++)
         if ((int64_t)(random_word(~seed, c) >> 16) % (columns - c) < wanted - tree->column_count)
             tree->columns[tree->column_count++] = c;
-    MAKE_ROOM(tree->buds, tree->capacity, 1)
+    TRY(heap_reserve(&tree->buds, &tree->capacity, 1, sizeof *tree->buds));
     tree->buds[0] = (bud){0};
     return NEAP_OK;
 }
@@ -128,7 +119,7 @@ neap_status sapling_branch(sapling *tree) {
     }
     if (end > INT32_MAX)
         return invalid("a tree has more than %d nodes", INT32_MAX);
-    MAKE_ROOM(tree->buds, tree->capacity, end)
+    TRY(heap_reserve(&tree->buds, &tree->capacity, end, sizeof *tree->buds));
     int32_t next_built = (int32_t)tree->end, next_other = (int32_t)(tree->end + built);
     for (bud *parent = tree->buds + tree->first; parent < tree->buds + tree->end; parent++) {
         if (parent->best.gain == 0)
@@ -185,8 +176,8 @@ neap_tensor *sapling_values(builder *b, const sapling *tree) {
 
 /* Breadth first, as XGBoost has them. Until a node is reached, `left` holds the number of its bud. */
 neap_status sapling_append(const sapling *tree, int64_t output, tree_list *list) {
-    MAKE_ROOM(list->trees, list->tree_capacity, list->tree_count + 1)
-    MAKE_ROOM(list->nodes, list->node_capacity, list->node_count + tree->end)
+    TRY(heap_reserve(&list->trees, &list->tree_capacity, list->tree_count + 1, sizeof *list->trees));
+    TRY(heap_reserve(&list->nodes, &list->node_capacity, list->node_count + tree->end, sizeof *list->nodes));
 
     tree_node *nodes = list->nodes + list->node_count;
     nodes[0].left = 0;

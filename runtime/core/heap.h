@@ -20,4 +20,15 @@ void *heap_alloc(size_t count, size_t size);
 /* Doubles an array's capacity, and returns its new place. On failure the old array is untouched. */
 void *heap_grow(void *array, size_t *capacity, size_t size);
 
+/* Gives the array whose pointer is at `place` room for `count` items. On failure its items are untouched. */
+static inline neap_status heap_reserve(void *place, size_t *capacity, size_t count, size_t size) {
+    while (*capacity < count) {
+        void *grown = heap_grow(*(void **)place, capacity, size);
+        if (!grown)
+            return NEAP_NO_MEMORY;
+        *(void **)place = grown;
+    }
+    return NEAP_OK;
+}
+
 #endif

@@ -49,16 +49,11 @@ double kernel_operations(const kernel_call *call) {
 }
 
 static void note(neap_profile *profile, neap_event event) {
-    neap_event *events = profile->events;
-    if (profile->count == profile->capacity)
-        events =
-            profile->count < NEAP_MAX_EVENTS ? heap_grow(events, &profile->capacity, sizeof event) : NULL;
-    if (!events) {
+    if (profile->count == NEAP_MAX_EVENTS ||
+        heap_reserve(&profile->events, &profile->capacity, profile->count + 1, sizeof event))
         profile->dropped++;
-        return;
-    }
-    profile->events = events;
-    events[profile->count++] = event;
+    else
+        profile->events[profile->count++] = event;
 }
 
 neap_status profile_kernel(neap_context *context, neap_device device, const char *name, kernel_call *call) {

@@ -91,17 +91,15 @@ static void evict(const char *folder_name) {
             strlen(file->d_name) >= sizeof files->name ||
             fstatat(dirfd(folder), file->d_name, &facts, 0) != 0)
             continue;
-        listed *grown = count < capacity ? files : heap_grow(files, &capacity, sizeof *files);
-        if (!grown)
+        if (heap_reserve(&files, &capacity, count + 1, sizeof *files))
             break;
-        files = grown;
         files[count] = (listed){.used = facts.st_mtime, .size = facts.st_size};
         memcpy(files[count++].name, file->d_name, strlen(file->d_name));
     }
     if (files)
         qsort(files, count, sizeof *files, newest_first);
     int64_t total = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; files && i < count; i++)
         if ((total += files[i].size) > MOST_BYTES)
             unlinkat(dirfd(folder), files[i].name, 0);
     free(files);

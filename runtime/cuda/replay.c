@@ -167,12 +167,9 @@ static bool keep(gpu_command *kept, const gpu_command *command) {
 static bool add_step(replay *self, const gpu_command *command) {
     if (self->count == MOST_STEPS || steps_in_process >= MOST_STEPS_IN_PROCESS)
         return false;
-    step *steps =
-        self->count < self->capacity ? self->steps : heap_grow(self->steps, &self->capacity, sizeof *steps);
-    if (!steps)
+    if (heap_reserve(&self->steps, &self->capacity, self->count + 1, sizeof *self->steps))
         return false;
-    self->steps = steps;
-    step *added = &steps[self->count];
+    step *added = &self->steps[self->count];
     *added = (step){0};
     if (!command_add_node(command, self->graph, self->count ? added[-1].node : NULL, &added->node) ||
         !keep(&added->command, command))

@@ -91,24 +91,14 @@ static neap_status grow_addresses(recorder *self, size_t capacity) {
     return NEAP_OK;
 }
 
-static neap_status reserve_array(void *array, size_t *capacity, size_t needed, size_t size) {
-    while (*capacity < needed) {
-        void *grown = heap_grow(*(void **)array, capacity, size);
-        if (!grown)
-            return NEAP_NO_MEMORY;
-        *(void **)array = grown;
-    }
-    return NEAP_OK;
-}
-
 /* Makes room for one call of that many operands, so that adding it cannot fail half way. */
 static neap_status reserve(recorder *self, size_t operands) {
     recording *r = &self->recorded;
-    TRY(reserve_array(&r->key, &r->key_capacity,
-                      r->key_length + CALL_WORDS + operands * (OPERAND_WORDS + 2 * NEAP_MAX_RANK),
-                      sizeof *r->key));
-    TRY(reserve_array(&r->slots, &r->slot_capacity, r->slot_count + 2 * operands + 1, sizeof *r->slots));
-    TRY(reserve_array(&r->calls, &r->call_capacity, r->call_count + 1, sizeof *r->calls));
+    TRY(heap_reserve(&r->key, &r->key_capacity,
+                     r->key_length + CALL_WORDS + operands * (OPERAND_WORDS + 2 * NEAP_MAX_RANK),
+                     sizeof *r->key));
+    TRY(heap_reserve(&r->slots, &r->slot_capacity, r->slot_count + 2 * operands + 1, sizeof *r->slots));
+    TRY(heap_reserve(&r->calls, &r->call_capacity, r->call_count + 1, sizeof *r->calls));
     const size_t places = 2 * (self->address_count + 2 * operands + 1) + 1;
     return places > self->address_capacity ? grow_addresses(self, (size_t)2 << (63 - __builtin_clzll(places)))
                                            : NEAP_OK;
@@ -263,7 +253,7 @@ neap_status record_call(recorder *self, const op_call *call, neap_device device,
 neap_status recorder_finish_key(recorder *self, size_t *length) {
     recording *r = &self->recorded;
     *length = r->key_length + r->slot_count;
-    TRY(reserve_array(&r->key, &r->key_capacity, *length, sizeof *r->key));
+    TRY(heap_reserve(&r->key, &r->key_capacity, *length, sizeof *r->key));
     for (size_t i = 0; i < r->slot_count; i++)
         r->key[r->key_length + i] = (int64_t)r->slots[i].buffer << 8 | r->slots[i].kind;
     return NEAP_OK;
