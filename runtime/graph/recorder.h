@@ -26,6 +26,10 @@ struct recorder {
     recorder *outer, *outer_on_thread;
 };
 
+/* Reading an element takes no context, so it finds the recordings through its thread. Hidden, so that
+ * reaching it costs what a static would. */
+extern _Thread_local recorder *innermost_recorder __attribute__((visibility("hidden")));
+
 void recorder_start(recorder *self, neap_context *context);
 void recorder_stop(recorder *self);
 /* Forgets what was recorded. Each pending tensor gets the memory of its storage, or is lost if that has none.
@@ -43,7 +47,7 @@ const graph_slot *recorder_captured(const recorder *self, const storage *sought)
 /* Adds the slots to the key, which is then `length` long. The recording may still go on afterwards. */
 neap_status recorder_finish_key(recorder *self, size_t *length);
 
-/* For code that touches elements itself: each runs what it must of this thread's recordings. */
+/* settle.c, for code that touches elements itself: each runs what it must of this thread's recordings. */
 neap_status settle_for_reading(const neap_tensor *tensor);
 neap_status settle_for_writing(const neap_tensor *tensor);
 neap_status settle_for_revoking(const neap_tensor *tensor);
