@@ -31,7 +31,7 @@ neap_status sapling_search(sapling *tree, int64_t first, int64_t count, sum_pair
 /* Makes the next level from those splits. */
 neap_status sapling_branch(sapling *tree);
 
-/* For KERNEL_ROUTE, on the booster's device. */
+/* sapling_write.c. The first two are for KERNEL_ROUTE, on the booster's device. */
 neap_tensor *sapling_rules(builder *b, const sapling *tree);
 neap_tensor *sapling_values(builder *b, const sapling *tree);
 neap_status sapling_append(const sapling *tree, int64_t output, tree_list *list);
