@@ -58,24 +58,6 @@ static void agree_on_options(builder *b, neap_boost_options *own, bool has_valid
         own->seed = *(const uint64_t *)seeds->layout.data;
 }
 
-/* One allocation: the pointers, and then the texts. */
-static neap_status copy_names(neap_booster *booster, const char *const *names) {
-    size_t bytes = booster->columns * sizeof *names;
-    for (int64_t c = 0; c < booster->columns; c++) {
-        if (!names[c])
-            return invalid("the name of column %" PRId64 " is a null pointer", c + 1);
-        bytes += strlen(names[c]) + 1;
-    }
-    char **copies = heap_alloc(bytes, 1);
-    if (!copies)
-        return NEAP_NO_MEMORY;
-    char *text = (char *)(copies + booster->columns);
-    for (int64_t c = 0; c < booster->columns; c++)
-        text = stpcpy(copies[c] = text, names[c]) + 1;
-    booster->options.names = (const char *const *)copies;
-    return NEAP_OK;
-}
-
 static neap_tensor *first_scores(builder *b, const neap_booster *booster, int64_t rows) {
     neap_tensor *starts = matrix_of(b, NEAP_FLOAT32, booster->outputs, 1, NULL);
     for (int64_t i = 0; starts && i < booster->outputs; i++)
@@ -96,12 +78,13 @@ static void start(builder *b, neap_booster *booster, const char *const *names,
         if (b->status == NEAP_INVALID)
             neap_fail(NEAP_INVALID, "in the validation set, %s", neap_last_error_detail());
     }
-    if (b->status || (names && !builder_check(b, copy_names(booster, names))))
+    if (b->status ||
+        (names && !builder_check(b, copy_column_names(names, booster->columns, &options->names))))
         return;
     if (!(booster->bases = heap_alloc(booster->outputs, sizeof *booster->bases)))
         builder_check(b, NEAP_NO_MEMORY);
     find_bases(b, booster);
-    /* Names that a forest would refuse are better refused before the training than after it. */
+    /* A base score that a forest would refuse is better refused before the training than after it. */
     neap_forest *bare = NULL;
     if (!b->status)
         builder_check(b, neap_booster_forest(booster, 0, &bare));

@@ -101,17 +101,23 @@ static neap_status copy_text(const char *text, char **out) {
     return NEAP_OK;
 }
 
-static neap_status copy_names(const forest_parts *parts, neap_forest *forest) {
-    forest->names = (char **)heap_alloc(parts->columns, sizeof *forest->names);
-    if (!forest->names)
-        return NEAP_NO_MEMORY;
-    forest->info.names = (const char *const *)forest->names;
-    for (int32_t c = 0; c < parts->columns; c++) {
-        const size_t length = strlen(parts->names[c]);
-        if (text_valid_length(parts->names[c], length) != length)
-            return invalid("the name of column %" PRId32 " must be UTF-8 text", c + 1);
-        TRY(copy_text(parts->names[c], &forest->names[c]));
+neap_status copy_column_names(const char *const *names, int64_t columns, const char *const **out) {
+    size_t bytes = columns * sizeof *names;
+    for (int64_t c = 0; c < columns; c++) {
+        if (!names[c])
+            return invalid("the name of column %" PRId64 " is a null pointer", c + 1);
+        const size_t length = strlen(names[c]);
+        if (text_valid_length(names[c], length) != length)
+            return invalid("the name of column %" PRId64 " must be UTF-8 text", c + 1);
+        bytes += length + 1;
     }
+    char **copies = heap_alloc(bytes, 1);
+    if (!copies)
+        return NEAP_NO_MEMORY;
+    char *text = (char *)(copies + columns);
+    for (int64_t c = 0; c < columns; c++)
+        text = stpcpy(copies[c] = text, names[c]) + 1;
+    *out = (const char *const *)copies;
     return NEAP_OK;
 }
 
@@ -128,7 +134,7 @@ static neap_status fill(neap_context *context, const forest_parts *parts, neap_f
     if (parts->objective_json)
         TRY(copy_text(parts->objective_json, &forest->objective_json));
     if (parts->names)
-        TRY(copy_names(parts, forest));
+        TRY(copy_column_names(parts->names, parts->columns, &forest->info.names));
     TRY(copy_trees(parts, forest));
     return forest_pack(context, forest);
 }
@@ -158,9 +164,7 @@ neap_forest *forest_retain(neap_forest *forest) {
 void neap_forest_release(neap_forest *forest) {
     if (!forest || !reference_drop(&forest->references))
         return;
-    for (int64_t c = 0; forest->names && c < forest->info.columns; c++)
-        free(forest->names[c]);
-    free((void *)forest->names);
+    free((void *)forest->info.names);
     free(forest->objective_json);
     free(forest->bases);
     free(forest->trees);

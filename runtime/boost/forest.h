@@ -43,6 +43,8 @@ static inline float start_score(neap_objective objective, float base) {
     return objective == NEAP_BINARY ? -logf(1 / fminf(fmaxf(base, 1e-6F), 1 - 1e-6F) - 1) : base;
 }
 
+/* Checks them. The copy is one allocation, for free(): the pointers, and then the texts. */
+neap_status copy_column_names(const char *const *names, int64_t columns, const char *const **out);
 /* Checks and copies the parts. */
 neap_status forest_new(neap_context *context, const forest_parts *parts, neap_forest **out);
 

@@ -8,12 +8,11 @@
 
 struct neap_forest {
     reference_count references;
-    neap_forest_info info;
+    neap_forest_info info; /* with its own copy of the names */
     const forest_objective *objective;
     char *objective_json; /* may be NULL */
     int32_t parallel_trees;
     float *bases;
-    char **names;
     /* Each tree has only what its root reaches, level by level, so a right child follows the left. */
     tree_place *trees;
     tree_node *nodes;

@@ -222,7 +222,7 @@ TEST(a_failed_allocation_changes_and_leaks_nothing_in_forests) {
         failures = live_a_life(context, &parts, x, path);
         CHECK(neap_live_bytes(context) == live);
     }
-    CHECK(nth > 100);
+    CHECK(nth > 50);
     neap_release(x);
     unlink(path);
 }
