@@ -1,10 +1,7 @@
 local H = require "spec.support.helpers"
 local ranks = require "spec.support.ranks"
 
-local function succeeds(output, code)
-  assert.equal(0, code, output)
-  return output
-end
+local succeeds = H.succeeds
 
 -- Each rank trains on its share, and by itself on all the rows.
 local TRAINING = [[
@@ -53,7 +50,7 @@ describe("trees under mpirun #mpi #cpu", function()
   end
 
   it("give the example's one-process result", function()
-    local folder = H.shell("mktemp -d"):match "%S+"
+    local folder = H.new_folder()
     finally(function() H.shell("rm -r " .. folder) end)
     require "spec.support.fashion_files"(folder)
     local command, pattern =

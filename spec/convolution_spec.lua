@@ -3,7 +3,7 @@ local neap = require "neap"
 local nn = neap.nn
 
 -- Each dtype costs a GPU a set of programs. The finite differences run in float64 there.
-local FLOATS = H.DEVICE == "cpu" and H.FLOATS or { "float16", "float32" }
+local FLOATS = H.layer_floats "float16"
 
 local function pair(choices) return { H.pick(choices), H.pick(choices) } end
 

@@ -189,7 +189,7 @@ end)
 
 describe("the formats and generated kernels", function()
   it("ignore the host's locale", function()
-    local folder = H.shell("mktemp -d"):match "%S+"
+    local folder = H.new_folder()
     finally(function() os.execute("rm -rf " .. folder) end)
     -- A locale of our own, with its own character set, since a machine may have none but C.
     local script = [[cd %s && printf 'CHARMAP\n<U002C> \\x2c\nEND CHARMAP\n' > map

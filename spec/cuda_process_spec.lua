@@ -13,7 +13,7 @@ local function run(settings, code) return (H.shell(command(settings, code))) end
 
 local folder
 local function with_folder()
-  before_each(function() folder = H.shell("mktemp -d"):match "%S+" end)
+  before_each(function() folder = H.new_folder() end)
   after_each(function() H.shell("rm -rf " .. folder) end)
 end
 

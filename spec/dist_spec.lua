@@ -3,10 +3,7 @@ local ranks = require "spec.support.ranks"
 
 local COLLECTIVES = " spec/support/collectives.lua"
 
-local function succeeds(output, code)
-  assert.equal(0, code, output)
-  return output
-end
+local succeeds = H.succeeds
 
 local function occurrences(pattern, text) return select(2, text:gsub(pattern, "")) end
 
@@ -135,7 +132,7 @@ describe("neap.dist under mpirun #mpi #cpu", function()
   end)
 
   it("trains the example's MLP as one process does", function()
-    local folder = H.shell("mktemp -d"):match "%S+"
+    local folder = H.new_folder()
     finally(function() H.shell("rm -r " .. folder) end)
     require "spec.support.fashion_files"(folder)
     local command = ("%s scripts/examples/data_parallel.lua %s"):format(H.HOST, folder)

@@ -5,12 +5,7 @@ local unpack = H.unpack
 
 local folder
 
-local function write(name, content)
-  local file = assert(io.open(folder .. "/" .. name, "wb"))
-  file:write(content)
-  file:close()
-  return folder .. "/" .. name
-end
+local function write(name, content) return H.write_file(folder .. "/" .. name, content) end
 
 local function run(script, ...)
   local command = ("%s scripts/examples/%s.lua"):format(H.HOST, script)
@@ -20,11 +15,7 @@ local function run(script, ...)
   return H.shell(command)
 end
 
-local function succeeds(...)
-  local output, code = run(...)
-  assert.equal(0, code, output)
-  return output
-end
+local function succeeds(...) return H.succeeds(run(...)) end
 
 local function refuses(reason, ...)
   local output, code = run(...)
@@ -93,7 +84,7 @@ local function full_pass(weights, ids)
   return neap.nn.linear(norm(x, "ln_f"), weights["wte.weight"])
 end
 
-before_each(function() folder = H.shell("mktemp -d"):match "[^\n]+" end)
+before_each(function() folder = H.new_folder() end)
 after_each(function() H.shell("rm -r " .. H.quote(folder)) end)
 
 describe("the GPT-2 example #cpu #ffi", function()

@@ -102,7 +102,7 @@ describe("the reference #cpu #program", function()
   end)
 
   it("is what the editor annotations say", function()
-    local folder = H.shell("mktemp -d"):match "%S+"
+    local folder = H.new_folder()
     finally(function() H.shell("rm -r " .. folder) end)
     assert.same({ "", 0 }, { run_with_reference("tools/annotations.lua " .. folder) })
     local text = H.shell("cat " .. folder .. "/*.lua")

@@ -17,15 +17,10 @@ describe("on a terminal #cpu", function()
     return terminal
   end
 
-  local function write(name, text)
-    local file = assert(io.open(folder .. "/" .. name, "w"))
-    file:write(text)
-    file:close()
-    return folder .. "/" .. name
-  end
+  local function write(name, text) return H.write_file(folder .. "/" .. name, text) end
 
   before_each(function()
-    opened, folder = {}, H.shell("mktemp -d"):match "%S+"
+    opened, folder = {}, H.new_folder()
   end)
 
   after_each(function()

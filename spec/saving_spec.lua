@@ -16,7 +16,7 @@ for name, argument in pairs { save = "{ t = %s }", save_npy = "%s" } do
     local function listing() return (H.shell("ls -A " .. folder)) end
 
     before_each(function()
-      folder = H.shell("mktemp -d"):match "%S+"
+      folder = H.new_folder()
       path = folder .. "/file"
       save(path, 1)
     end)

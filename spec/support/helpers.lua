@@ -191,6 +191,9 @@ end
 -- How many random cases to try: the emulator is far slower than the CPU.
 function H.rounds(count) return H.DEVICE == "cpu" and count or math.ceil(count / 8) end
 
+-- The float dtypes to try in a layer. The emulator compiles a program for each, so a GPU gets only two.
+function H.layer_floats(half) return H.DEVICE == "cpu" and H.FLOATS or { half, "float32" } end
+
 function H.quote(text) return "'" .. text:gsub("'", [['\'']]) .. "'" end
 
 -- Returns what a command printed on both streams, and its exit code.
@@ -199,6 +202,12 @@ function H.shell(command)
   local output, code = pipe:read("*a"):match "^(.*)|(%d+)\n$"
   pipe:close()
   return output, tonumber(code)
+end
+
+-- Takes the results of `shell`, and returns the output.
+function H.succeeds(output, code)
+  assert.equal(0, code, output)
+  return output
 end
 
 -- The command that runs code in a new host, with the module in the global `neap`.
@@ -213,12 +222,19 @@ function H.read_file(path)
   return text
 end
 
--- A file that is removed when the test ends. Pass busted's `finally`.
-function H.temporary_file(content, finally)
-  local path = os.tmpname()
-  local file = io.open(path, "wb")
+function H.write_file(path, content)
+  local file = assert(io.open(path, "wb"))
   file:write(content)
   file:close()
+  return path
+end
+
+-- The caller removes it.
+function H.new_folder() return H.succeeds(H.shell "mktemp -d"):match "[^\n]+" end
+
+-- A file that is removed when the test ends. Pass busted's `finally`.
+function H.temporary_file(content, finally)
+  local path = H.write_file(os.tmpname(), content)
   finally(function() os.execute("rm -f " .. path .. " " .. path .. ".*") end)
   return path
 end
