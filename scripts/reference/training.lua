@@ -86,7 +86,8 @@ neap.optim.lr_scheduler.LinearLR(opt: Optimizer, options?: { start_factor?: numb
 neap.optim.lr_scheduler.OneCycleLR(opt: Optimizer, max_lr: number, total_steps: integer, options?: { \
     pct_start?: number, anneal_strategy?: string, div_factor?: number, final_div_factor?: number, \
     three_phase?: boolean }): Schedule
-  Raises the rate to `max_lr`, then lowers it. The defaults are 0.3, `"cos"`, 25, 1e4 and false.
+  Raises the rate to `max_lr`, then lowers it, and leaves the momentum alone. The defaults are 0.3, `"cos"`, 25, 1e4
+  and false.
   > local opt = neap.optim.SGD(neap.zeros { 1 }, { lr = 1 })
   > neap.optim.lr_scheduler.OneCycleLR(opt, 1, 100)
   > opt.lr --> 0.04
@@ -104,7 +105,7 @@ neap.optim.lr_scheduler.ReduceLROnPlateau(opt: Optimizer, options?: { mode?: str
     patience?: integer, threshold?: number, threshold_mode?: string, cooldown?: integer, min_lr?: number, \
     eps?: number }): Schedule
   Multiplies the rate by `factor` (0.1) once the metric given to `step` has not improved for more than `patience` (10)
-  steps.
+  steps. The other defaults are `"min"`, 1e-4, `"rel"`, 0, 0 and 1e-8.
   > local opt = neap.optim.SGD(neap.zeros { 1 }, { lr = 1 })
   > neap.optim.lr_scheduler.ReduceLROnPlateau(opt):step(0.25)
 class Schedule
@@ -114,7 +115,7 @@ Schedule.last_epoch: integer
   > local opt = neap.optim.SGD(neap.zeros { 1 }, { lr = 1 })
   > neap.optim.lr_scheduler.StepLR(opt, 10).last_epoch --> 0
 Schedule:step(metric?: number|Tensor)
-  Moves on by one step. Only `ReduceLROnPlateau` takes a metric. Inside `freeze` it raises.
+  Moves on by one step. Only `ReduceLROnPlateau` takes a metric: a number or a tensor. Inside `freeze` it raises.
   > local opt = neap.optim.SGD(neap.zeros { 1 }, { lr = 1 })
   > neap.optim.lr_scheduler.StepLR(opt, 10):step()
 Schedule:state(): Tensors
