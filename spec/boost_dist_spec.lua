@@ -8,7 +8,8 @@ local TRAINING = [[
   neap.seed(1)
   local x, rank, size = neap.randn { 140000, 3 }, dist.rank(), dist.size()
   local y = x:select(2, 1):sin() + x:select(2, 2)
-  local function share(t) return t:slice(1, math.floor(#t * ((rank - 1) / size) ^ 2) + 1, math.floor(#t * (rank / size) ^ 2)) end
+  local function last_row(t, of_rank) return math.floor(#t * (of_rank / size) ^ 2) end
+  local function share(t) return t:slice(1, last_row(t, rank - 1) + 1, last_row(t, rank)) end
   local function train(part, distributed, objective)
     return neap.boost.train(part(x), part(y), { rounds = 3, subsample = 0.6, seed = 4, objective = objective,
       distributed = distributed, validation = { part(x), part(y) } })

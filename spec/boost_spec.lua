@@ -260,7 +260,7 @@ describe("boosting with a loss in Lua", function()
     for text, loss in pairs {
       ["no slope and no curvature"] = function(scores, own) return squared(scores:detach(), own) end,
       ["a gradient is NaN"] = function(scores) return scores * NAN end,
-      ["must have shape {20} or {20, 1} or {}, got {20, 20}"] = function(scores, own) return scores:unsqueeze(2) - own end,
+      ["must have shape {20} or {20, 1} or {}, got {20, 20}"] = function(s, own) return s:unsqueeze(2) - own end,
       ["the loss's result must be a tensor"] = function() return 1 end,
       ["a sum or a mean"] = function(scores) return squared(scores, y):sum() end,
       ["my own error"] = function() error "my own error" end,
