@@ -23,7 +23,8 @@ local function start(options, training, validation, own)
     core.agree(NAME, text:format(options.rounds, options.early_stopping_rounds or 0))
   end
   if own and not options.base_score and (options.classes or 1) == 1 then options.base_score = own:best_constant() end
-  local objective, held_out = own and "own" or options.objective, validation or {}
+  local objective = own and "own" or options.objective --[[@as string]]
+  local held_out = validation or {}
   -- stylua: ignore
   return core.new_booster(options, objective, options.names, options.distributed,
     training.x, training.y, training.weights, held_out.x, held_out.y, held_out.weights)
