@@ -107,18 +107,18 @@ void row_set_close(row_set *set) {
     neap_release(set->scores);
 }
 
-double weighted_mean(builder *outer, const neap_booster *booster, const row_set *set, neap_tensor *terms) {
-    if (outer->status)
+double weighted_mean(builder *b, const neap_booster *booster, const row_set *set, neap_tensor *terms) {
+    if (b->status)
         return 0;
-    builder b;
-    builder_start(&b, outer->context);
-    terms = cast(&b, terms, NEAP_FLOAT64);
+    builder own;
+    builder_start(&own, b->context);
+    terms = cast(&own, terms, NEAP_FLOAT64);
     if (set->weights)
-        terms = only_where(&b, cast(&b, set->weights, NEAP_BOOL), times(&b, terms, set->weights));
-    neap_tensor *sum = on_host(&b, reduced(&b, &sum_op, terms, ALL_DIMS, false));
-    const double mean = sum && builder_check(&b, team_sum(booster->options.team, sum))
+        terms = only_where(&own, cast(&own, set->weights, NEAP_BOOL), times(&own, terms, set->weights));
+    neap_tensor *sum = on_host(&own, reduced(&own, &sum_op, terms, ALL_DIMS, false));
+    const double mean = sum && builder_check(&own, team_sum(booster->options.team, sum))
                             ? tensor_first(sum).as.real / set->total_weight
                             : 0;
-    builder_check(outer, builder_finish(&b, NULL, NULL));
+    builder_check(b, builder_finish(&own, NULL, NULL));
     return mean;
 }
