@@ -1,6 +1,8 @@
 /* JSON text as a tree of plain structs. */
 #include "runtime/io/json.h"
 
+#include <errno.h>
+
 #include "runtime/core/heap.h"
 #include "runtime/io/text.h"
 
@@ -14,12 +16,14 @@ neap_status parse_json(const char *text, size_t length, size_t flags, json_t **o
         return no_memory_for_json();
     json_error_t error;
     const locale_t hosts = uselocale(plain);
+    errno = 0;
     *out = json_loadb(length ? text : "", length, flags, &error);
+    const bool lacked_memory = errno == ENOMEM;
     uselocale(hosts);
     if (*out)
         return NEAP_OK;
-    /* Most of Jansson's failed allocations leave no message. */
-    if (error.text[0])
+    /* Most of Jansson's failed allocations leave no message, and the others blame the text. */
+    if (error.text[0] && !lacked_memory)
         *code = json_error_code(&error);
     const char *cause = error.text;
     switch (*code) {
