@@ -6,7 +6,7 @@
 #include "runtime/io/stored.h"
 #include "runtime/io/text.h"
 
-enum { LONGEST_WORD = 32 };
+enum { LONGEST_WORD = 32, LARGEST_HEADER = 1 << 20 };
 
 typedef struct scanner {
     const source *from;
@@ -124,6 +124,9 @@ static neap_status read_header(const source *from, stored_tensor *array) {
     TRY(source_read(from, LENGTH_OFFSET, length_bytes, &length));
     if (major < 1 || major > 3 || minor != 0)
         return damaged(from, "is in version %d.%d of .npy, but neap reads 1.0, 2.0 and 3.0", major, minor);
+    if (length > LARGEST_HEADER)
+        return damaged(from, "has a header of %" PRIu32 " bytes, but the limit is %d", length,
+                       LARGEST_HEADER);
     array->offset = LENGTH_OFFSET + length_bytes + (int64_t)length;
     neap_tensor *text;
     TRY(source_read_text(from, LENGTH_OFFSET + length_bytes, length, &text));
