@@ -4,6 +4,7 @@ local core = require "neap.core"
 local state = require "neap.state"
 
 local OUTLINE_LINES = 22
+local MAX_DEPTH = 1000
 
 --- A module owns every tensor and module in its fields, and in plain tables there, except under a name that
 --- starts with an underscore. Calling a class makes a module, and calling a module runs `forward`.
@@ -35,15 +36,20 @@ end
 ---@param visit fun(value: any, name: string, holder: table, key: any)
 ---@param prefix string?
 ---@param enclosing table<table, boolean>?  so that a reference back to an owner is not followed
-local function walk(holder, visit, prefix, enclosing)
-  prefix, enclosing = prefix or "", enclosing or {}
+---@param depth integer?
+local function walk(holder, visit, prefix, enclosing, depth)
+  prefix, enclosing, depth = prefix or "", enclosing or {}, depth or 1
+  if depth > MAX_DEPTH then
+    local message = "Module: '%s' is nested more than %d deep (a field whose name starts with _ is left alone)"
+    check.fail(message, prefix:match "^[^.]*", MAX_DEPTH)
+  end
   enclosing[holder] = true
   for _, key in ipairs(check.sorted_keys(holder)) do
     local value, name = holder[key], field_name(key)
     if name and not enclosing[value] then
       if check.is_tensor(value) or is_module(value) then visit(value, prefix .. name, holder, key) end
       if is_module(value) or type(value) == "table" and not getmetatable(value) then
-        walk(value, visit, prefix .. name .. ".", enclosing)
+        walk(value, visit, prefix .. name .. ".", enclosing, depth + 1)
       end
     end
   end
