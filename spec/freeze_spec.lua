@@ -84,6 +84,18 @@ describe("a frozen plan", function()
     H.raises(function() pair(state, state) end, "input 1 shares memory")
   end)
 
+  it("finds the one pair that shares memory among thousands of inputs", function()
+    local whole = neap.zeros { 2000, 1 }
+    local inputs = H.each({ 4000 }, function(at) return at[1] <= 2000 and whole[at[1]] or neap.ones { 1 } end)
+    local plan = neap.freeze(function(all) all[3000]:add_(all[1]):add_(all[4000]) end, inputs)
+    plan(inputs)
+    assert.equal(2, inputs[3000][1])
+    inputs[3999] = inputs[3000]:flatten()
+    H.raises(function() plan(inputs) end, "input 3000 shares memory")
+    inputs[3000] = whole[7]
+    H.raises(function() plan(inputs) end, "input 1 shares memory")
+  end)
+
   it("refuses what it could not repeat, and leaves no recording behind", function()
     local x, builder = neap.ones { 1 }, neap.concat_builder { 1 }
     for text, fn in pairs {

@@ -20,6 +20,9 @@ typedef struct session {
         neap_tensor *stage; /* kept for later runs */
         neap_tensor *given; /* borrowed */
         bool is_staged;
+        /* A hash table of the ports by storage: the first of the chain at this place, and this port's
+         * successor. */
+        int first_in_chain, next_in_chain;
     } ports[];
 } session;
 

@@ -1,7 +1,10 @@
 /* Runs a frozen plan on the caller's tensors. */
+#include "kernels/keys.h"
 #include "runtime/autograd/tape.h"
 #include "runtime/core/heap.h"
 #include "runtime/graph/frozen.h"
+
+enum { END_OF_CHAIN = -1 };
 
 static int port_count(const neap_plan *frozen) {
     return frozen->argument_count + frozen->result_count;
@@ -79,6 +82,25 @@ static neap_status check_loans(const neap_plan *frozen, bool is_job) {
     return NEAP_OK;
 }
 
+/* All storages that may overlap others are in one chain. */
+static int chain_of(const neap_plan *frozen, const storage *held) {
+    return held->sharing ? 0 : (int)((pair_hash(0, (uintptr_t)held) >> 32) * port_count(frozen) >> 32);
+}
+
+/* So that no port is compared with every other. In each chain, those that are written come first. */
+static void chain_ports(const neap_plan *frozen, session *own) {
+    for (int i = 0; i < port_count(frozen); i++)
+        own->ports[i].first_in_chain = END_OF_CHAIN;
+    for (int written = false; written <= true; written++)
+        for (int i = 0; i < port_count(frozen); i++) {
+            if (frozen->ports[i].is_written != written)
+                continue;
+            int *first = &own->ports[chain_of(frozen, own->ports[i].given->storage)].first_in_chain;
+            own->ports[i].next_in_chain = *first;
+            *first = i;
+        }
+}
+
 /* Whether a write through the port, or to its storage, could be seen another way during the run. */
 static bool is_entangled(const neap_plan *frozen, const session *own, int i) {
     const storage *held = own->ports[i].given->storage;
@@ -86,10 +108,11 @@ static bool is_entangled(const neap_plan *frozen, const session *own, int i) {
     const bool is_written = frozen->ports[i].is_written;
     bool entangled = captured && (is_written || captured->written);
     /* Outputs give way to inputs, so an input need not look at them. */
-    for (int other = 0, end = i < frozen->argument_count ? frozen->argument_count : port_count(frozen);
-         !entangled && other < end; other++)
-        entangled = other != i && storages_overlap(own->ports[other].given->storage, held) &&
-                    (is_written || frozen->ports[other].is_written);
+    const int end = i < frozen->argument_count ? frozen->argument_count : port_count(frozen);
+    for (int other = own->ports[chain_of(frozen, held)].first_in_chain;
+         !entangled && other != END_OF_CHAIN && (is_written || frozen->ports[other].is_written);
+         other = own->ports[other].next_in_chain)
+        entangled = other != i && other < end && storages_overlap(own->ports[other].given->storage, held);
     return entangled;
 }
 
@@ -135,6 +158,7 @@ static neap_status prepare(neap_plan *frozen, session *own, neap_tensor *const *
         own->ports[i].given = i < frozen->argument_count ? inputs[i] : outputs[i - frozen->argument_count];
         TRY(check_tensor(frozen, i, own->ports[i].given));
     }
+    chain_ports(frozen, own);
     for (int i = 0; i < port_count(frozen); i++)
         TRY(connect_port(frozen, own, i, isolates));
     TRY(executor_reserve(own->executor));
