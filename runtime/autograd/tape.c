@@ -152,9 +152,16 @@ neap_status tape_record(const op_call *call, neap_tensor *const *outputs, shared
     return NEAP_OK;
 }
 
+/* Spares most writes a look at every source. The sources have the first slots. */
+static bool may_be_in_source(const neap_tape *tape, const neap_tensor *tensor) {
+    const tracked_entry *entry = tracked_find(&tape->tracked, tensor->id);
+    return tensor_was_viewed(tensor) || tensor->storage->sharing ||
+           (entry && entry->slot < tape->source_count);
+}
+
 neap_status tape_check_destination(const neap_context *context, const neap_tensor *destination) {
     for (const neap_tape *tape = context->tape; tape; tape = tape->outer)
-        for (int i = 0; i < tape->source_count; i++)
+        for (int i = 0, count = may_be_in_source(tape, destination) ? tape->source_count : 0; i < count; i++)
             if (storages_overlap(tape->sources[i].tensor->storage, destination->storage))
                 return invalid(
                     "cannot change in place a tensor of shape %s while a gradient is being taken with "
