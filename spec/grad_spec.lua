@@ -72,6 +72,30 @@ describe("grad", function()
     end)))
   end)
 
+  it("takes higher derivatives through many parts without a whole gradient for each", function()
+    local ROWS = 400
+    local m = neap.range(1, 2 * ROWS):reshape({ ROWS, 2 }):cast "float64" / ROWS
+    local function total(of)
+      return function() return grad(m, of):sum() end
+    end
+    local function fourth_powers()
+      local sum = m:sum()
+      for i = 1, ROWS do
+        sum = sum + (m[i] ^ 4):sum() + (m:slice(1, i, i) ^ 4):sum()
+      end
+      return sum
+    end
+    local second
+    local rows = neap.profile(function() second = grad(m, total(fourth_powers)) end, { quiet = true })
+    H.close(m * m * 24, second, 1e-12)
+    H.close(m * 48, neap.compile(grad)(m, total(total(fourth_powers))), 1e-12)
+    local bytes = 0
+    for _, row in ipairs(rows) do
+      bytes = bytes + row.bytes
+    end
+    assert.is_true(bytes < ROWS * 5000, bytes)
+  end)
+
   it("raises for a result or a wrt that has no gradient", function()
     H.raises(function()
       grad(x, function() return x end)

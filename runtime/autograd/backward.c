@@ -3,7 +3,7 @@
  * Gradient rules are made of ordinary ops, so the tapes of enclosing calls record them: that is all there is
  * to higher derivatives. A node either adds all of its gradients or none, so a walk that ran out of memory
  * can go on later. */
-#include "runtime/autograd/tape.h"
+#include "runtime/autograd/parts.h"
 #include "runtime/core/heap.h"
 #include "runtime/ops/builder.h"
 
@@ -94,9 +94,8 @@ static void accumulate(builder *b, neap_tape *tape, const tape_node *node, neap_
     }
 }
 
-/* Taking n rows one by one would otherwise cost n gradients of the whole tensor's size. */
 static bool adds_in_place(const neap_tape *tape, const tape_node *node) {
-    if (!node->op->selects_part || tape->context->tape)
+    if (!node->op->selects_part)
         return false;
     const neap_tensor *sum = tape->gradients[node->inputs[0].slot];
     return sum && sum->layout.contiguous && tensor_is_exclusive(sum);
@@ -105,13 +104,10 @@ static bool adds_in_place(const neap_tape *tape, const tape_node *node) {
 static neap_status pass_through(neap_tape *tape, const tape_node *node, neap_tensor *grad) {
     TRY(check_unchanged(node, node->inputs, node->input_count));
     TRY(check_unchanged(node, node->outputs, SAVEABLE_OUTPUTS));
+    if (adds_in_place(tape, node))
+        return add_to_part(tape->context, node, tape->gradients[node->inputs[0].slot], grad);
     builder b;
     builder_start(&b, tape->context);
-    if (adds_in_place(tape, node)) {
-        binary(&b, &add__op, unary_with(&b, node->op, tape->gradients[node->inputs[0].slot], node->attrs),
-               grad);
-        return builder_finish(&b, NULL, NULL);
-    }
     /* The second half is for a custom rule's inputs. */
     neap_tensor *few[2 * FEW_INPUTS] = {NULL};
     neap_tensor **grads =
