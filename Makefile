@@ -106,7 +106,7 @@ run:
 
 test:
 	@tools/need.sh $(TEST_PACKAGES)
-	@$(MAKE) -s all emulator $(BUILD)/bin/c-tests $(BUILD)/bin/emulator-tests
+	@$(MAKE) -s all emulator allocation-hosts $(BUILD)/bin/c-tests $(BUILD)/bin/emulator-tests
 	@CC="$(CC)" SANITIZE="$(SANITIZE)" tools/test.sh $(BUILD)
 
 lint:
@@ -199,6 +199,7 @@ $(BUILD)/bin/bench-unordered-map.so: scripts/bench/unordered_map.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -O3 -march=native -Wall -Wextra $(WERROR) -fPIC -shared $< -o $@
 
+include spec/allocations/allocations.mk tools/ports.mk
 include runtime/dist/mpi/mpi.mk spec/emulator/emulator.mk tools/bundle.mk tools/install.mk bindings/program/program.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

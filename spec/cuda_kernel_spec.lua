@@ -36,6 +36,13 @@ describe("a user's kernel #cuda", function()
     H.close(x * 2.5 + 1, y)
   end)
 
+  it("has at most 64 parameters", function()
+    local wide = kernel(("int, "):rep(64) .. "int", "")
+    local numbers = H.each({ 65 }, function() return 0 end)
+    H.raises(function() wide:launch(ONE_THREAD, unpack(numbers)) end, "got 65 arguments, but the limit is 64")
+    H.raises(function() wide:launch(ONE_THREAD) end, "at most 64 parameters")
+  end)
+
   it("gets each number as its parameter's type", function()
     local out = neap.zeros({ 5 }, { dtype = "int64" })
     local store = kernel(

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: test.sh BUILD. Runs the C tests and the specs on each target, as many at once as there are cores: the CUDA
 # emulator, every instruction set that this machine has, the module in each interpreter, the example hosts, ranks under
-# mpirun and the installation. TEST_TARGETS picks among them.
+# mpirun, failed allocations and the installation. TEST_TARGETS picks among them, and can also name huge and soak.
 set -u
 export NEAP_BUILD="$1"
 build=$(cd "$NEAP_BUILD" && pwd)
@@ -75,6 +75,23 @@ test_module() {
         --exclude-pattern='^cuda_' --exclude-pattern='^docs_' --exclude-pattern='^program_' --exclude-pattern='^repl_'
 }
 
+test_allocations() {
+    for host in "$build"/bin/allocation-tests-*; do
+        run "failed allocations, ${host##*-}" "$host"
+    done
+}
+
+# For a build that tools/ports.mk made. These specs are the numeric ones, none of which starts a program.
+test_arm64() {
+    export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu LUA_CPATH="$build/sysroot/usr/lib/aarch64-linux-gnu/lua/5.1/?.so"
+    run "C tests, arm64" qemu-aarch64 "$build/bin/c-tests"
+    set --
+    for subject in attention convolution elementwise finite_difference index matmul nn optim random reduce roll sparse; do
+        set -- "$@" "spec/${subject}_spec.lua"
+    done
+    run "numeric specs, arm64" qemu-aarch64 "$neap" "$busted" -o TAP --exclude-tags=cuda "$@"
+}
+
 test_target() {
     case $target in
     emulator) test_emulator ;;
@@ -84,6 +101,9 @@ test_target() {
     hosts) run "specs, the example hosts" "$neap" "$busted" -o TAP --tags=hosts ;;
     mpi) run "specs, ranks under mpirun" "$neap" "$busted" -o TAP --tags=mpi --exclude-tags="cuda$excluded" ;;
     install) run "the installation" "$neap" "$busted" -o TAP spec/installation.lua ;;
+    allocations) test_allocations ;;
+    huge | soak) run "specs, $target" "$neap" "$busted" -o TAP "spec/$target.lua" ;;
+    arm64) test_arm64 ;;
     *)
         run "C tests, $target" env NEAP_CPU="$target" "$build/bin/c-tests"
         run "specs, $target" env NEAP_CPU="$target" "$neap" "$busted" -o TAP --exclude-tags="cuda,hosts,mpi$excluded" $only
@@ -99,7 +119,8 @@ if [ $# = 2 ]; then
     exit 0
 fi
 
-isas=$("$neap" -e 'print(table.concat(select(2, neap.cpu()), " "))' || echo none)
+isas=baseline
+[ "${TEST_TARGETS:-}" = arm64 ] || isas=$("$neap" -e 'print(table.concat(select(2, neap.cpu()), " "))' || echo none)
 unsanitized="luajit no-ffi lua5.4 hosts install"
 [ -z "${SANITIZE:-}" ] || unsanitized=
 # ThreadSanitizer would report on the inside of MPI.
@@ -107,6 +128,6 @@ mpi=mpi
 [ "${SANITIZE:-}" != thread ] || mpi=
 : > "$counts"
 # The longest goes first.
-echo "${TEST_TARGETS:-emulator $isas $unsanitized $mpi}" | sed "s/best/${isas%% *}/" | xargs -n 1 -P "$(nproc)" "$0" "$1" ||
+echo "${TEST_TARGETS:-emulator $isas $unsanitized $mpi allocations}" | sed "s/best/${isas%% *}/" | xargs -n 1 -P "$(nproc)" "$0" "$1" ||
     echo "0 1" >> "$counts"
 awk '{ passed += $1; failed += $2 } END { print passed + 0 " passed, " failed + 0 " failed"; exit failed > 0 }' "$counts"

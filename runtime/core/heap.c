@@ -2,6 +2,16 @@
 #include "runtime/core/heap.h"
 
 atomic_long heap_failure_countdown;
+atomic_bool heap_failure_lasts;
+
+bool heap_count_down(void) {
+    const long last = heap_failure_lasts ? -1 : 0;
+    long left = heap_failure_countdown;
+    while (left > 0 &&
+           !atomic_compare_exchange_weak(&heap_failure_countdown, &left, left > 1 ? left - 1 : last)) {
+    }
+    return left == 1 || left < 0;
+}
 
 static void *checked(void *memory, size_t bytes) {
     if (!memory)

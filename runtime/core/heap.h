@@ -9,10 +9,13 @@
 
 /* For tests: when positive, it counts down at each allocation, and the one that reaches 0 fails. */
 extern atomic_long heap_failure_countdown;
+/* With this set it goes on to -1 instead, and while it is negative every allocation fails. */
+extern atomic_bool heap_failure_lasts;
+
+bool heap_count_down(void);
 
 static inline bool heap_should_fail(void) {
-    return atomic_load_explicit(&heap_failure_countdown, memory_order_relaxed) > 0 &&
-           atomic_fetch_sub(&heap_failure_countdown, 1) == 1;
+    return atomic_load_explicit(&heap_failure_countdown, memory_order_relaxed) != 0 && heap_count_down();
 }
 
 /* Zeroed memory, to be given to free(). */

@@ -246,7 +246,8 @@ TEST(making_a_team_checks_its_transport_and_can_run_out_of_memory) {
     CHECK(neap_team_new(&(neap_transport){.rank = 1, .size = 2}, &team) && error_has("no 'exchange'"));
     CHECK(neap_team_new(&(neap_transport){0, 2, .exchange = refuse}, &team) &&
           error_has("0 is outside 1..2"));
-    CHECK(neap_team_new(&(neap_transport){1, 1 << 30, .exchange = refuse}, &team) && error_has("more than"));
+    CHECK(neap_team_new(&(neap_transport){1, 262145, .exchange = refuse}, &team) &&
+          error_has("more than the 262144"));
     long turn = 0;
     while (!team) {
         heap_failure_countdown = ++turn;
