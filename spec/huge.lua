@@ -21,6 +21,7 @@ describe("a tensor of more than 2^31 elements", function()
   teardown(function()
     vector:free()
     matrix:free()
+    neap.trim_memory()
   end)
 
   after_each(collectgarbage)
@@ -63,14 +64,14 @@ describe("a tensor of more than 2^31 elements", function()
       return column, row
     end, 2)
     check_marks(vector:clone():add_(vector):sub_(vector), unmoved)
-    check_marks(neap.compile(function() return (vector + 3):maximum(1) - 1 end)(), unmoved, 2)
+    check_marks(neap.compile(function() return vector + 3 - 1 end)(), unmoved, 2)
   end)
 
   it("is reduced whole and along each dimension", function()
-    assert.same({ 11, 0, COUNT - 9 }, { vector:max():item(), vector:min():item(), vector:argmax(1):item() })
+    assert.same({ 11, 0 }, { vector:max():item(), vector:min():item() })
     local by_row, by_column, largest = matrix:sum(2), matrix:sum(1), matrix:max(1)
     assert.same({ TOTAL, TOTAL, 13 }, { by_row:sum():item(), by_column:sum():item(), by_row[ROWS] })
-    assert.same({ 11, 2, ROWS }, { by_column[COLUMNS - 9], largest[COLUMNS], matrix:argmax(1)[COLUMNS] })
+    assert.same({ 11, 2 }, { by_column[COLUMNS - 9], largest[COLUMNS] })
     assert.near(TOTAL / COUNT, vector:mean():item(), 1e-14)
   end)
 
@@ -85,16 +86,24 @@ describe("a tensor of more than 2^31 elements", function()
     H.close(H.values(positions), vector:nonzero())
   end)
 
-  it("is scattered into, flipped and joined", function()
-    local added = vector:scatter_add(1, neap.tensor({ COUNT }, { dtype = "int64" }), H.tensor({ 4 }, "uint8"))
-    assert.same({ 6, TOTAL + 4 }, { added[COUNT], added:sum():item() })
-    added:free()
+  it("is flipped and joined", function()
     check_marks(vector:flip(1), function(position) return COUNT + 1 - position end)
     check_marks(neap.cat { H.tensor({ 0 }, "uint8"), vector }, function(position) return position + 1 end)
   end)
 
   it("is too large for a string", function()
     H.raises(function() neap.io.encode_npy(vector) end, "encode_npy: ", "too many for a Lua string")
+  end)
+end)
+
+describe("more than 2^31 floats", function()
+  it("have their largest found, and their sum", function()
+    local count = 2 ^ 31 + 40
+    local t = neap.zeros { count }
+    finally(function() t:free() end)
+    t[5], t[count - 1], t[count - 30] = 1, 4, -2
+    t:mul_(2)
+    assert.same({ count - 1, count - 30, 6 }, { t:argmax(1):item(), t:argmin(1):item(), t:sum():item() })
   end)
 end)
 

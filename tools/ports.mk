@@ -9,8 +9,8 @@ test-clang:
 ARM64 := $(BUILD)/arm64
 ARM64_ROOT := $(abspath $(ARM64))/sysroot
 ARM64_LIBRARIES := $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu:$(ARM64_ROOT)/lib/aarch64-linux-gnu
-ARM64_PACKAGES := libluajit-5.1-dev libluajit-5.1-2 libsleef-dev libsleef3 zlib1g-dev zlib1g libjansson-dev libjansson4 \
-    libcsv-dev libcsv3 lua-filesystem lua-system lua-term
+ARM64_PACKAGES := libluajit-5.1-dev libluajit-5.1-2 libsleef-dev libsleef3 zlib1g-dev zlib1g \
+    libjansson-dev libjansson4 libcsv-dev libcsv3 lua-filesystem lua-system lua-term
 
 $(ARM64_ROOT)/unpacked: tools/ports.mk
 	@tools/sysroot.sh arm64 $(@D) $(ARM64_PACKAGES)

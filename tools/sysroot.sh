@@ -1,6 +1,6 @@
 #!/bin/sh
-# Usage: sysroot.sh ARCHITECTURE FOLDER PACKAGE... Unpacks another architecture's Debian packages into the folder, without
-# their dependencies. apt works on lists of its own there, so the machine's packages stay as they are.
+# Usage: sysroot.sh ARCHITECTURE FOLDER PACKAGE... Unpacks another architecture's Debian packages into the folder,
+# without their dependencies. apt works on lists of its own there, so the machine's packages stay as they are.
 set -eu
 architecture=$1
 mkdir -p "$2/apt/lists/partial"
@@ -8,8 +8,9 @@ folder=$(cd "$2" && pwd)
 shift 2
 
 foreign_apt() {
-    apt-get -qq -o APT::Architecture="$architecture" -o APT::Architectures="$architecture" -o APT::Sandbox::User="$(id -un)" \
-        -o Dir::State::lists="$folder/apt/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$folder/apt" "$@"
+    apt-get -qq -o APT::Architecture="$architecture" -o APT::Architectures="$architecture" \
+        -o Dir::State::lists="$folder/apt/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$folder/apt" \
+        -o APT::Sandbox::User="$(id -un)" "$@"
 }
 
 echo "Unpacking into $folder, for $architecture: $*"

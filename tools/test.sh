@@ -86,7 +86,8 @@ test_arm64() {
     export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu LUA_CPATH="$build/sysroot/usr/lib/aarch64-linux-gnu/lua/5.1/?.so"
     run "C tests, arm64" qemu-aarch64 "$build/bin/c-tests"
     set --
-    for subject in attention convolution elementwise finite_difference index matmul nn optim random reduce roll sparse; do
+    for subject in attention convolution elementwise finite_difference index large matmul nn optim random \
+        reduce roll sparse; do
         set -- "$@" "spec/${subject}_spec.lua"
     done
     run "numeric specs, arm64" qemu-aarch64 "$neap" "$busted" -o TAP --exclude-tags=cuda "$@"

@@ -31,8 +31,8 @@ local folder = os.tmpname()
 local path = folder .. "/file"
 os.remove(folder)
 
--- Each gives the work, a function that describes all that the work can change, and its traits. Work that `ends_late` may
--- fail after its last write, and has then been done whole. Work that `undoes` its writes needs memory for that.
+-- Each gives the work, a function that describes all that the work can change, and its traits. Work that `ends_late`
+-- may fail after its last write, and has then been done whole. Work that `undoes` its writes needs memory for that.
 local works = {}
 
 function works.step()
