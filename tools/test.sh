@@ -84,7 +84,8 @@ test_allocations() {
 # For a build that tools/ports.mk made. These specs are the numeric ones, none of which starts a program.
 test_arm64() {
     export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu LUA_CPATH="$build/sysroot/usr/lib/aarch64-linux-gnu/lua/5.1/?.so"
-    run "C tests, arm64" qemu-aarch64 "$build/bin/c-tests"
+    # qemu 7 aborts when the forked child of a process with threads starts one.
+    run "C tests, arm64" qemu-aarch64 "$build/bin/c-tests" a_forked_child_gets_a_pool_of_its_own
     set --
     for subject in attention convolution elementwise finite_difference index large matmul nn optim random \
         reduce roll sparse; do

@@ -1,4 +1,4 @@
-/* Runs the C tests. */
+/* Runs the C tests, but for the one that an argument names. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,9 +51,11 @@ bool error_has(const char *text) {
     return strstr(neap_last_error(), text) != NULL;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     for (int i = 0; i < test_count; i++) {
+        if (argc > 1 && strcmp(argv[1], tests[i].name) == 0)
+            continue;
         const int before = failures;
         neap_context *context = NULL;
         if (CHECK(neap_context_new(&context) == NEAP_OK)) {
