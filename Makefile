@@ -133,6 +133,8 @@ $(BUILD)/obj/lua_library.o: LANGUAGE += $(call lua_cflags,$(firstword $(LUAS)))
 
 $(BUILD)/obj/spec/c/cuda_declarations.o: LANGUAGE += -idirafter $(or $(CUDA_HOME),/usr/local/cuda)/include
 
+# On arm64, GCC would hoist so many loads in the product's inner loop that its sums spill. Clang lacks the flag.
+$(BUILD)/obj/simd/%/gathered.o: CODE += $(if $(findstring clang,$(shell $(CC) --version)),,-fno-schedule-insns)
 $(BUILD)/obj/kernels/cpu/%.o: CODE += -ftree-vectorize -fno-trapping-math
 
 $(BUILD)/obj/%.o: %.c Makefile

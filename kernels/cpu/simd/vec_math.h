@@ -11,6 +11,10 @@
 INLINE vec v_sqrt(vec x) {
 #ifdef X86
     return X86(sqrt)(x);
+#elif defined(ARM_NEON) && defined(SIMD_f32)
+    return vsqrtq_f32(x);
+#elif defined(ARM_NEON) && defined(SIMD_f64)
+    return vsqrtq_f64(x);
 #else
     FOR_UNROLLED (int i = 0; i < LANES; i++)
         x[i] = (elem)sqrt(x[i]);
