@@ -3,7 +3,7 @@ local neap, attempt, is_at_rest = ...
 
 local nn = neap.nn
 
--- A trace would allocate at moments of its own, and no count would repeat.
+-- Older LuaJITs crash in their own error path when a trace is refused memory.
 if rawget(_G, "jit") then _G.jit.off() end
 
 local function new_training()
