@@ -30,7 +30,7 @@ describe("a million training steps", function()
   } do
     it("take no more memory than the first tenth: " .. mode, function()
       local output, code = H.run(TRAINING:format(step))
-      assert.equal(0, code, output)
+      H.succeeds(output, code)
       local early, late = {}, {}
       for i, text in ipairs { output:match(("(%S+)%s"):rep(8)) } do
         table.insert(i <= 4 and early or late, tonumber(text))
