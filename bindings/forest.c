@@ -28,12 +28,13 @@ static bool check_flag_option(lua_State *L, int index, const char *key, const ch
 static float check_column(lua_State *L, state *S, int column) {
     lua_rawgeti(L, 2, column);
     neap_value value;
-    if (lua_type(L, -1) == LUA_TNUMBER)
+    if (lua_type(L, -1) == LUA_TNUMBER) {
         value = neap_real(lua_tonumber(L, -1));
-    else if (!to_number(L, S, lua_gettop(L), &value))
+    } else if (!to_number(L, S, lua_gettop(L), &value)) {
+        const char *advice = lua_istable(L, -1) ? "several rows go in a tensor" : "a missing value is 0/0";
         raise_error(L, "predict: column %d of the row must be a number, got %s (%s)", column,
-                    describe_value(L, -1),
-                    lua_istable(L, -1) ? "several rows go in a tensor" : "a missing value is 0/0");
+                    describe_value(L, -1), advice);
+    }
     lua_pop(L, 1);
     return value.kind == NEAP_REAL      ? (float)value.as.real
            : value.kind == NEAP_INTEGER ? (float)value.as.integer

@@ -46,12 +46,13 @@ static void flush(transfer *t) {
  * dtype than the first element suggested: then filling stops, to start again. */
 static void take_element(transfer *t) {
     neap_value *element = &t->chunk[t->used];
-    if (!to_number(t->L, t->S, -1, element))
+    if (!to_number(t->L, t->S, -1, element)) {
+        const char *advice = lua_istable(t->L, -1) ? " (the data is ragged)"
+                             : handle_at(t->L, -1) ? " (use stack or clone)"
+                                                   : "";
         raise_error(t->L, "%s: element %lld must be a number or a boolean, got %s%s", t->name,
-                    (long long)t->done + t->used + 1, describe_value(t->L, -1),
-                    lua_istable(t->L, -1) ? " (the data is ragged)"
-                    : handle_at(t->L, -1) ? " (use stack or clone)"
-                                          : "");
+                    (long long)t->done + t->used + 1, describe_value(t->L, -1), advice);
+    }
     if (t->refuses_booleans && element->kind == NEAP_BOOLEAN)
         raise_error(t->L, "%s: a position must be a whole number, got %s", t->name, describe_value(t->L, -1));
     if (t->may_widen && t->dtype != NEAP_INT64 && element->kind != NEAP_BOOLEAN) {
