@@ -72,7 +72,6 @@ describe("a tensor of more than 2^31 elements", function()
     local by_row, by_column, largest = matrix:sum(2), matrix:sum(1), matrix:max(1)
     assert.same({ TOTAL, TOTAL, 13 }, { by_row:sum():item(), by_column:sum():item(), by_row[ROWS] })
     assert.same({ 11, 2 }, { by_column[COLUMNS - 9], largest[COLUMNS] })
-    assert.near(TOTAL / COUNT, vector:mean():item(), 1e-14)
   end)
 
   it("is indexed, sliced and searched", function()
@@ -104,6 +103,7 @@ describe("more than 2^31 floats", function()
     t[5], t[count - 1], t[count - 30] = 1, 4, -2
     t:mul_(2)
     assert.same({ count - 1, count - 30, 6 }, { t:argmax(1):item(), t:argmin(1):item(), t:sum():item() })
+    assert.near(6 / count, t:mean():item(), 1e-14)
   end)
 end)
 
