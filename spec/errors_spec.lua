@@ -19,6 +19,49 @@ describe("an error", function()
   end)
 end)
 
+describe("a slip of the caller's gets neap's own words:", function()
+  it("a dot for a colon, on any method of a module or a bar", function()
+    local layer, x, bar = neap.nn.Conv2d(1, 1, 1), neap.ones { 1, 1, 1 }, neap.progress(2)
+    local Own = neap.nn.Module:extend "Own"
+    function Own:forward() return self.name end
+    for object, names in pairs { [layer] = "forward describe init", [Own()] = "forward", [bar] = "step finish" } do
+      for name in names:gmatch "%a+" do
+        H.raises(function() object[name](x) end, name .. ": is a method")
+      end
+    end
+    H.raises(function() Own.extend {} end, "extend: is a method")
+  end)
+
+  it("a buffer under the name of a method", function()
+    local module = neap.nn.ReLU()
+    H.raises(function() module:buffer("forward", neap.ones {}) end, "buffer: 'name' must be one that is not in use")
+    module:buffer("count", neap.ones {})
+    module:buffer("count", neap.zeros {})
+    assert.equal(0, module:state().count:item())
+  end)
+
+  it("a bad setting for a module that exists, which keeps its old one", function()
+    local dropout = neap.nn.Dropout(0.25)
+    H.raises(function() dropout:init {} end, "Dropout: 'p'")
+    assert.equal("Dropout(0.25)", dropout:describe())
+  end)
+
+  it("a bar that is called with anything but its last step", function()
+    H.raises(function() neap.progress(2)(nil, {}) end, "progress: the step before must be a whole number")
+  end)
+
+  it("a schedule whose optimizer's rate is no longer a number", function()
+    local opt = neap.optim.SGD(neap.ones { 1 })
+    local schedule = neap.optim.lr_scheduler.StepLR(opt, 1)
+    opt.lr = {}
+    H.raises(function() schedule:step() end, "StepLR: the optimizer's 'lr' must be a number")
+  end)
+
+  it("a split into more pieces than could ever be held", function()
+    H.raises(function() neap.zeros({ 2 ^ 40, 0 }):split(1) end, "split: shape", "more than 16777216 pieces")
+  end)
+end)
+
 describe("any op, given any arguments,", function()
   local freed = neap.ones { 2 }
   freed:free()

@@ -30,6 +30,7 @@ end
 
 --- Ends the bar's line. Reaching the total does this by itself.
 function Progress:finish()
+  check.method(getmetatable(self) == Progress, "finish")
   if self.finished then return end
   self.finished = true
   io.stderr:write(self.live and "\r\27[K" or "", self:line(), "\n")
@@ -38,6 +39,7 @@ end
 --- Counts one step as done.
 ---@param note string?  shown after the bar, such as the loss
 function Progress:step(note)
+  check.method(getmetatable(self) == Progress, "step")
   if self.finished then return end
   self.done, self.note = self.done + 1, note == nil and self.note or tostring(note)
   if self.done >= self.total then
@@ -54,6 +56,7 @@ end
 ---@return integer?
 function Progress:__call(_, previous)
   previous = previous or 0
+  check.count(previous, 0, "progress", "the step before")
   if self.done < previous or self.total == 0 then self:step() end
   return previous < self.total and previous + 1 or nil
 end

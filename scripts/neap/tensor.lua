@@ -10,6 +10,9 @@ for name in ("shape size ndim numel dtype device item totable get set keep free 
   methods[name] = core[name]
 end
 
+--- An empty or expanded tensor can be of any length.
+local MOST_PIECES = 16777216
+
 --- Copies of consecutive pieces along `dim`; the last may be shorter.
 ---@param t neap.Tensor
 ---@param size integer
@@ -24,6 +27,9 @@ function methods.split(t, size, dim)
     check.fail(message, core.describe(dim), t:ndim(), check.shape_text(t))
   end
   local pieces, length = {}, t:size(dim)
+  if length / size > MOST_PIECES then
+    check.fail("split: shape %s would give more than %d pieces", check.shape_text(t), MOST_PIECES)
+  end
   for first = 1, math.max(length, 1), size do
     local view = t:slice(dim, first, math.min(first + size - 1, length))
     pieces[#pieces + 1] = view:clone()

@@ -34,8 +34,8 @@ local Dropout = Module:extend "Dropout"
 
 ---@param p number?  the share of elements to drop; default 0.5
 function Dropout:init(p)
-  self.p = p == nil and 0.5 or p
-  check.between(self.p, 0, 1, "Dropout", "'p'")
+  if p ~= nil then check.between(p, 0, 1, "Dropout", "'p'") end
+  self.p = p or 0.5
 end
 
 ---@param x neap.Tensor

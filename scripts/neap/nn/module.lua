@@ -17,10 +17,17 @@ local MAX_DEPTH = 1000
 local Module = { name = "Module", training = true }
 
 ---@param value any
+---@param mark string
+---@return boolean
+local function is_marked(value, mark)
+  local meta = type(value) == "table" and getmetatable(value)
+  return type(meta) == "table" and rawget(meta, mark) == true
+end
+
+---@param value any
 ---@return boolean
 local function is_module(value)
-  local meta = type(value) == "table" and getmetatable(value)
-  return type(meta) == "table" and rawget(meta, "is_module") == true
+  return is_marked(value, "is_module")
 end
 
 --- Array items are numbered from 0, as PyTorch's checkpoints have them.
@@ -95,8 +102,26 @@ local function outline(module)
   return table.concat(lines, "\n", 1, math.min(#lines, OUTLINE_LINES))
 end
 
+--- What each class defines for itself. These get a check of `self`, which a call of the module has no need of.
+local OWN_METHODS = { init = true, forward = true, describe = true }
+local unchecked = setmetatable({}, { __mode = "kv" })
+
+---@param class table
+---@param key any
+---@param value any
+local function define(class, key, value)
+  rawset(class, key, value)
+  if not (OWN_METHODS[key] and type(value) == "function") then return end
+  class[key] = function(self, ...)
+    check.method(is_module(self), key)
+    return value(self, ...)
+  end
+  unchecked[class[key]] = value
+end
+
 local function call_forward(module, ...)
-  return module:forward(...)
+  local forward = module.forward
+  return (unchecked[forward] or forward)(module, ...)
 end
 
 --- Makes `class` construct modules when it is called.
@@ -107,6 +132,7 @@ local function as_class(class, parent)
   local instances = { __index = class, __call = call_forward, __tostring = outline, is_module = true }
   return setmetatable(class, {
     __index = parent,
+    __newindex = define,
     is_class = true,
     __call = function(_, ...)
       local module = setmetatable({}, instances)
@@ -116,11 +142,13 @@ local function as_class(class, parent)
   })
 end
 
+as_class(Module)
+
 --- A new class, on which to define `init` and `forward`.
 ---@param name string?
 ---@return any
 function Module:extend(name)
-  check.method(type(self) == "table", "extend")
+  check.method(is_marked(self, "is_class"), "extend")
   check.that(name == nil or type(name) == "string", "extend", "'name'", "a string", name)
   return as_class({ name = name }, self)
 end
@@ -147,6 +175,7 @@ end
 function Module:buffer(name, t)
   check.method(is_module(self), "buffer")
   check.that(type(name) == "string", "buffer", "'name'", "a string", name)
+  check.that(self[name] == nil or check.is_tensor(self[name]), "buffer", "'name'", "one that is not in use", name)
   check.that(check.is_tensor(t), "buffer", "'t'", "a tensor", t)
   self._buffers = self._buffers or {}
   self._buffers[name], self[name] = true, t
@@ -237,7 +266,5 @@ function Module:cast(dtype)
   end)
   return self
 end
-
-as_class(Module)
 
 return Module

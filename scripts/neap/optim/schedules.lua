@@ -48,6 +48,7 @@ end
 function Schedule:step(metric)
   check.method(getmetatable(self) == Schedule, "step")
   check.not_freezing(self.name, BETWEEN_RUNS)
+  check.that(type(self.opt.lr) == "number", self.name, "the optimizer's 'lr'", "a number", self.opt.lr)
   if self.rule and metric ~= nil then check.fail("%s: step takes no argument", self.name) end
   self.opt.lr = self.rule and self.rule(self.last_epoch + 1, self.opt.lr, self.base_lr) or self:observe(metric)
   self.last_epoch = self.last_epoch + 1
