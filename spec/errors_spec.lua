@@ -60,6 +60,13 @@ describe("a slip of the caller's gets neap's own words:", function()
   it("a split into more pieces than could ever be held", function()
     H.raises(function() neap.zeros({ 2 ^ 40, 0 }):split(1) end, "split: shape", "more than 16777216 pieces")
   end)
+
+  it("the type int64_t in place of a value of it #ffi", function()
+    local int64 = require("ffi").typeof "int64_t"
+    H.raises(function() neap.tensor(int64) end, "tensor: element 1 must be a number")
+    local same_bits = int64(tonumber(int64))
+    assert.equal(tonumber(same_bits), neap.tensor(same_bits):item())
+  end)
 end)
 
 describe("any op, given any arguments,", function()

@@ -12,7 +12,9 @@ local ffi = compiled.ffi
 if ffi then
   local int64, uint64 = ffi.typeof "int64_t", ffi.typeof "uint64_t"
   core.use_int64(function(value)
-    return ffi.istype(int64, value) or ffi.istype(uint64, value) and value / 2 < 2 ^ 62
+    local is_integer = ffi.istype(int64, value) or ffi.istype(uint64, value) and value / 2 < 2 ^ 62
+    -- The type itself passes that test too, but has no eight bytes to read.
+    return is_integer and not (value == ffi.typeof(value) and tostring(value):find "^ctype")
   end, int64)
 else
   core.use_int64(function()
