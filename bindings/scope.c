@@ -91,9 +91,16 @@ void charge_survivors(state *S, const scope *ended) {
         collector_charge(S, grown < uncharged ? grown : uncharged);
 }
 
+static bool is_callable(lua_State *L, int index) {
+    if (!lua_istable(L, index) || !luaL_getmetafield(L, index, "__call"))
+        return lua_isfunction(L, index);
+    lua_pop(L, 1);
+    return true;
+}
+
 static int run_scope(lua_State *L) {
     state *S = state_of(L);
-    if (!lua_isfunction(L, 1) && !lua_istable(L, 1))
+    if (!is_callable(L, 1))
         raise_error(L, "scope: 'fn' must be a function, got %s", describe_value(L, 1));
     check_nesting(L, S, "scope");
     scope own = {.allowance = LEAST_BUDGET};

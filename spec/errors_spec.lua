@@ -46,6 +46,10 @@ describe("a slip of the caller's gets neap's own words:", function()
     assert.equal("Dropout(0.25)", dropout:describe())
   end)
 
+  it("a scope around a table that cannot be called", function()
+    H.raises(function() neap.scope {} end, "scope: 'fn' must be a function, got a table")
+  end)
+
   it("a bar that is called with anything but its last step", function()
     H.raises(function() neap.progress(2)(nil, {}) end, "progress: the step before must be a whole number")
   end)
