@@ -6,4 +6,5 @@ files["scripts/neap"] = { std = "min" }
 files["scripts/examples/hosts/love_*"] = { globals = { "love" } }
 files["scripts/examples/hosts/neovim"] = { read_globals = { "vim" } }
 files["spec"] = { std = "min+busted", read_globals = { table = { fields = { "move" } } } }
+files["spec/fuzz"] = { std = "luajit" }
 files["spec/cuda_*"] = { std = "luajit+busted" }

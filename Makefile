@@ -1,5 +1,5 @@
 # make        builds into build/
-# make run    trains the example; make test; make lint; make bench, sweep or growth; make bundle.
+# make run    trains the example; make test; make lint; make fuzz; make bench, sweep or growth; make bundle.
 #             These install what they lack.
 # make install PREFIX=dir; make uninstall. See docs/install.md.
 #
@@ -22,6 +22,7 @@ TEST_PACKAGES := $(BUILD_PACKAGES) $(MPI_PACKAGES) g++ luajit lua-busted lua5.4 
 # The specs of these hosts run only where they are installed.
 HOST_PACKAGES := love xvfb xauth neovim
 LINT_PACKAGES := $(BUILD_PACKAGES) $(MPI_PACKAGES) g++ liblua5.4-dev clang-format clang-tidy lua-check shellcheck flake8 mypy
+FUZZ_PACKAGES := $(BUILD_PACKAGES) g++ clang libclang-rt-dev
 BENCH_PACKAGES := $(BUILD_PACKAGES) python3-venv python3-dev g++
 
 VERSION := $(shell sed -n 's/^.define NEAP_VERSION "\(.*\)"/\1/p' runtime/include/neap.h)
@@ -90,14 +91,14 @@ BINDING_5_4 := $(call objects,$(BINDING_SOURCES:%=lua5.4/%)) $(BUILD)/obj/lua_li
 LIBRARIES = neap $(LUAS:%=neap-%)
 PROGRAM = $(if $(filter luajit,$(LUAS)),$(BUILD)/bin/neap)
 
-.PHONY: all packages run test lint format bench sweep growth clean
+.PHONY: all packages run test lint format fuzz bench sweep growth clean
 .DELETE_ON_ERROR:
 
 all: $(PROGRAM) $(foreach name,$(LIBRARIES),$(BUILD)/lib/lib$(name).so $(BUILD)/lib/lib$(name).a) \
     $(foreach lua,$(LUAS),$(MODULE_$(lua)))
 
 packages:
-	@tools/need.sh $(sort $(RUN_PACKAGES) $(TEST_PACKAGES) $(HOST_PACKAGES) $(LINT_PACKAGES))
+	@tools/need.sh $(sort $(RUN_PACKAGES) $(TEST_PACKAGES) $(HOST_PACKAGES) $(LINT_PACKAGES) $(FUZZ_PACKAGES))
 
 run:
 	@tools/need.sh $(RUN_PACKAGES)
@@ -115,6 +116,11 @@ lint:
 
 format:
 	@$(MAKE) -s -f Makefile -f tools/lint.mk format-all
+
+fuzz:
+	@tools/need.sh $(FUZZ_PACKAGES)
+	@$(MAKE) -s BUILD=$(BUILD)/asan SANITIZE=address,undefined emulator $(addprefix $(BUILD)/asan/bin/,neap fuzz-parser)
+	@tools/fuzz.sh $(BUILD)/asan
 
 bench_command = race.py $(BUILD) "$(ONLY)"
 growth_command = growth.py $(BUILD) "$(ONLY)"
@@ -203,5 +209,6 @@ $(BUILD)/bin/bench-unordered-map.so: scripts/bench/unordered_map.cpp
 
 include spec/allocations/allocations.mk tools/ports.mk
 include runtime/dist/mpi/mpi.mk spec/emulator/emulator.mk tools/bundle.mk tools/install.mk bindings/program/program.mk
+include spec/fuzz/fuzz.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -30,7 +30,7 @@ format-all:
 STRICT := $(if $(WERROR),$(BUILD),$(BUILD)/strict)
 
 lint-warnings:
-	$(MAKE) BUILD=$(STRICT) WERROR=-Werror installable emulator \
+	$(MAKE) BUILD=$(STRICT) WERROR=-Werror installable emulator $(patsubst %.c,$(STRICT)/obj/%.o,$(wildcard spec/fuzz/*.c)) \
 	    $(addprefix $(STRICT)/bin/,c-tests emulator-tests bench-runner bench-all-reduce bench-unordered-map.so)
 
 # clang-tidy counts the warnings that it suppressed in system headers, so its output is shown only on failure.

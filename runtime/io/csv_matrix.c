@@ -7,7 +7,12 @@
 #include "runtime/core/pool.h"
 #include "runtime/io/csv_filler.h"
 
-enum { MOST_PARTS = 64, SMALLEST_PART = 1 << 16, WORK_PER_BYTE = 64 };
+/* The fuzzer sets a size that its short inputs exceed. */
+#ifndef SMALLEST_PART
+#define SMALLEST_PART (1 << 16)
+#endif
+
+enum { MOST_PARTS = 64, WORK_PER_BYTE = 64 };
 
 typedef struct part {
     csv_place start, stop; /* `stop` is where its reading ended */
