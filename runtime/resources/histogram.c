@@ -44,7 +44,8 @@ neap_status largest_terms(builder *b, neap_tensor *gradients, neap_tensor *hessi
         if (!isfinite(end))
             builder_check(
                 b, invalid("a %s is %s", i / 2 ? "hessian" : "gradient", isnan(end) ? "NaN" : "infinite"));
-        largest[i / 2] = fmax(largest[i / 2], fabsf(end));
+        else
+            largest[i / 2] = fmax(largest[i / 2], fabsf(end));
     }
     return b->status;
 }
