@@ -138,6 +138,12 @@ describe("a forest", function()
     assert.is_true(job:result():equal(expected))
   end)
 
+  it("needs only the result's memory for the importances of many columns", function()
+    finally(function() neap.set_memory_limit(nil) end)
+    neap.set_memory_limit(neap.memory().live + 2 ^ 20)
+    H.raises(function() model_of({ columns = "2147483647" }):importance() end, "8589934588 bytes", "the limit is")
+  end)
+
   it("gives XGBoost's importances", function()
     local model = classifier()
     H.close({ 1.69058824, 0.8341763 }, model:importance())
