@@ -39,8 +39,8 @@ int LLVMFuzzerInitialize(int *count __attribute__((unused)), char ***arguments _
     REQUIRE(!neap_context_new(&context) && !neap_set_threads(context, 1));
     REQUIRE(!neap_set_memory_limit(context, NEAP_CPU, MEMORY_LIMIT));
     seconds_left = seconds ? (int)strtol(seconds, NULL, 10) : 0;
-    REQUIRE(signal(SIGVTALRM, count_second) != SIG_ERR);
-    return setitimer(ITIMER_VIRTUAL, &(struct itimerval){{1, 0}, {1, 0}}, NULL);
+    REQUIRE(signal(SIGPROF, count_second) != SIG_ERR);
+    return setitimer(ITIMER_PROF, &(struct itimerval){{1, 0}, {1, 0}}, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {

@@ -10,7 +10,7 @@ local steps = require "spec.fuzz.lua.steps"
 local values = require "spec.fuzz.lua.values"
 
 local seed, seconds, device = tonumber(arg[1]), tonumber(arg[2]), arg[3]
-local STEPS, HANG_SECONDS, ITIMER_VIRTUAL, TICKS_PER_SECOND = 100, 20, 1, 100
+local STEPS, HANG_SECONDS, ITIMER_PROF, TICKS_PER_SECOND = 100, 20, 2, 100
 
 ffi.cdef "int setitimer(int which, const long times[4], void *old); long times(long ticks[4]);"
 
@@ -22,7 +22,7 @@ local function cpu_seconds()
 end
 
 -- Its signal ends the process.
-local function restart_hang_timer() ffi.C.setitimer(ITIMER_VIRTUAL, ffi.new("long[4]", 0, 0, HANG_SECONDS, 0), nil) end
+local function restart_hang_timer() ffi.C.setitimer(ITIMER_PROF, ffi.new("long[4]", 0, 0, HANG_SECONDS, 0), nil) end
 
 -- The library prints plots, plans and bars.
 local report = io.stdout
