@@ -145,13 +145,20 @@ INLINE slopes slopes_of(const norm_args *args, vec mean, vec variance, vec weigh
     return (slopes){mean, weight_grad, terms.plain * share, weight_grad * share * scale, scale * weight};
 }
 
+/* Tells the analyzer, which has seen the sums test it for the forward pass. */
+INLINE const elem *grad_of(const norm_args *args) {
+    if (!args->grad)
+        __builtin_unreachable();
+    return args->grad;
+}
+
 INLINE vec input_gradient(const slopes *own, vec x, vec grad) {
     return v_fma(own->mean - x, own->along, grad - own->level) * own->gain;
 }
 
 static void channel_backward(const norm_args *shared) {
     const norm_args args = *shared;
-    const elem *x = args.x.data, *grad = args.grad;
+    const elem *x = args.x.data, *grad = grad_of(&args);
     elem *y = args.result;
     const vec share = v_splat(1.0 / (double)(args.x.rows * args.x.cols)), mean = scalar_or(args.mean, 0);
     const sums terms = totals_of(sum_channel(&args.x, mean, grad));
@@ -218,7 +225,7 @@ static void normalize_columns(const norm_args *shared) {
 
 static void columns_backward(const norm_args *shared) {
     const norm_args args = *shared;
-    const elem *x = args.x.data, *grad = args.grad;
+    const elem *x = args.x.data, *grad = grad_of(&args);
     elem *y = args.result;
     sums terms[COLUMN_VECTORS];
     slopes own[COLUMN_VECTORS];
