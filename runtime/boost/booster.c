@@ -84,11 +84,6 @@ static void start(builder *b, neap_booster *booster, const char *const *names,
     if (!(booster->bases = heap_alloc(booster->outputs, sizeof *booster->bases)))
         builder_check(b, NEAP_NO_MEMORY);
     find_bases(b, booster);
-    /* A base score that a forest would refuse is better refused before the training than after it. */
-    neap_forest *bare = NULL;
-    if (!b->status)
-        builder_check(b, neap_booster_forest(booster, 0, &bare));
-    neap_forest_release(bare);
     for (int i = 0; !b->status && i < 2 && data[i]; i++) {
         neap_tensor *x = unary(b, &detach_op, data[i]->x);
         if (i == NEAP_TRAINING_SET)
