@@ -5,7 +5,7 @@
 #include "runtime/core/heap.h"
 
 /* A bundle's histogram must be short beside the rows that it sums. */
-enum { ROWS_PER_BIN = 16, CACHE_LINE = 64, WIDTH_PADDING = 4 };
+enum { ROWS_PER_BIN = 16, WIDTH_PADDING = 4 };
 
 static int32_t bin_count(const neap_booster *booster, int64_t column) {
     int32_t count = FIRST_VALUE_BIN;

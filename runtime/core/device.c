@@ -12,7 +12,7 @@
 #include "kernels/cpu/kernels.h"
 #include "runtime/core/error.h"
 
-enum { CACHE_LINE = 64, MAPPED_FROM = 256 << 10, HUGE_PAGE = 2 << 20 };
+enum { MAPPED_FROM = 256 << 10, HUGE_PAGE = 2 << 20 };
 
 static neap_allocator hosts_own;
 

@@ -14,7 +14,7 @@
 
 #define SPIN_SECONDS 250e-6
 
-enum { CACHE_LINE = 64, SPINS_PER_CHECK = 64 };
+enum { SPINS_PER_CHECK = 64 };
 
 /* The gate packs a job's number, its thread count, whether it may be joined, and how many workers are in. */
 #define GATE_JOINED ((uint64_t)0xfff)

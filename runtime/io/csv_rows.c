@@ -24,18 +24,8 @@ void csv_rows_start(csv_rows *rows, const source *from, csv_place first, char se
 }
 
 static bool make_room(csv_rows *rows, size_t bytes) {
-    while (rows->cell_capacity - rows->used < bytes) {
-        char *cells = heap_grow(rows->cells, &rows->cell_capacity, 1);
-        if (!cells)
-            return false;
-        rows->cells = cells;
-    }
-    if ((size_t)rows->count < rows->start_capacity)
-        return true;
-    size_t *starts = heap_grow(rows->starts, &rows->start_capacity, sizeof *starts);
-    if (starts)
-        rows->starts = starts;
-    return starts != NULL;
+    return !heap_reserve(&rows->cells, &rows->cell_capacity, rows->used + bytes, 1) &&
+           !heap_reserve(&rows->starts, &rows->start_capacity, (size_t)rows->count + 1, sizeof *rows->starts);
 }
 
 static bool is_blank(char c) {

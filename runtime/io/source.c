@@ -84,11 +84,9 @@ neap_status source_read_text(const source *from, int64_t offset, int64_t count, 
 static neap_status drain(source *from, char **bytes) {
     size_t capacity = 0;
     for (ssize_t got = 1; got != 0; from->size += max_i64(got, 0)) {
-        char *room = (size_t)from->size < capacity ? *bytes : heap_grow(*bytes, &capacity, 1);
-        if (!room)
-            return NEAP_NO_MEMORY;
-        from->bytes = *bytes = room;
-        got = read(from->descriptor, room + from->size, capacity - from->size);
+        TRY(heap_reserve(bytes, &capacity, (size_t)from->size + 1, 1));
+        from->bytes = *bytes;
+        got = read(from->descriptor, *bytes + from->size, capacity - from->size);
         if (got < 0 && errno != EINTR)
             return damaged(from, "cannot be read: %s", strerror(errno));
     }

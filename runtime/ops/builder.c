@@ -19,14 +19,10 @@ neap_status builder_finish(builder *b, neap_tensor *result, neap_tensor **out) {
 neap_tensor *builder_own(builder *b, neap_tensor *tensor) {
     if (b->count < BUILDER_INLINE_TENSORS)
         return b->first[b->count++] = tensor;
-    if (b->count - BUILDER_INLINE_TENSORS == b->capacity) {
-        neap_tensor **grown = heap_grow(b->rest, &b->capacity, sizeof(void *));
-        if (!grown) {
-            builder_check(b, NEAP_NO_MEMORY);
-            neap_release(tensor);
-            return NULL;
-        }
-        b->rest = grown;
+    if (heap_reserve(&b->rest, &b->capacity, b->count - BUILDER_INLINE_TENSORS + 1, sizeof(void *))) {
+        builder_check(b, NEAP_NO_MEMORY);
+        neap_release(tensor);
+        return NULL;
     }
     return b->rest[b->count++ - BUILDER_INLINE_TENSORS] = tensor;
 }

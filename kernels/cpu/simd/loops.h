@@ -10,7 +10,7 @@
 #include "kernels/philox.h"
 #include "kernels/updates.h"
 
-enum { WIDEST_VECTOR = 64, CACHE_LINE = 64, MAP_MAX_OPERANDS = GRID_MAX_OPERANDS };
+enum { WIDEST_VECTOR = 64, MAP_MAX_OPERANDS = GRID_MAX_OPERANDS };
 
 /* A matrix of any dtype, in place. */
 typedef struct tile {
