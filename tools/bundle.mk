@@ -6,5 +6,5 @@ CASES ?= $(wildcard ../shared/cases)
 .PHONY: bundle
 bundle:
 	@tools/need.sh $(BUNDLE_PACKAGES)
-	@$(MAKE) -s $(BUILD)/bin/neap $(BUILD)/bin/c-tests $(BUILD)/lua/neap.so
+	@$(MAKE) -s $(addprefix $(BUILD)/bin/,neap c-tests bench-runner) $(BUILD)/lua/neap.so
 	@CC="$(CC)" tools/bundle/assemble.sh "$(BUILD)" "$(CASES)"

@@ -19,7 +19,7 @@ local function numbers(text)
 end
 
 ---@param next_word fun(): string?, string?
----@param inputs neap.Tensor[]  which it uses up
+---@param inputs neap.Tensor[]  on their device; it uses them up
 ---@param floats neap.Tensor[]  to which it adds
 ---@return boolean found, any value
 local function read_argument(next_word, inputs, floats)
@@ -45,8 +45,11 @@ end
 ---@return fun(calls: integer): neap.Tensor|boolean
 return function(inputs)
   local file = assert(io.open "call.txt")
-  local name, direction, words = file:read("*a"):match "(%S+) (%S+)(.*)"
+  local name, direction, device, words = file:read("*a"):match "(%S+) (%S+) (%S+)(.*)"
   file:close()
+  for i, input in ipairs(inputs) do
+    inputs[i] = input:to(device)
+  end
   local record, next_word = records[name], words:gmatch "(%a+):(%S*)"
   local arguments, names, options, wrt = {}, {}, nil, {}
   for _, param in ipairs(record.params) do

@@ -8,6 +8,7 @@
 static neap_context *context;
 static const neap_op *op, *multiply, *sum;
 static char text[1024];
+static const char *device;
 static neap_value args[NEAP_MAX_PARAMS];
 static int64_t integers[NEAP_MAX_RANK];
 static neap_tensor *tensors[MAX_INPUTS], *wrt[MAX_INPUTS], *weights;
@@ -24,7 +25,8 @@ static neap_tensor *read_tensor(char *fields, neap_tensor *input) {
     const char *dtype = strsep(&fields, ":"), *turned = strsep(&fields, ":");
     int64_t shape[NEAP_MAX_RANK];
     neap_tensor **own = &tensors[tensor_count++];
-    replace(own, CALL("cast", neap_arg(input), neap_string(dtype)));
+    replace(own, CALL("to", neap_arg(input), neap_string(device)));
+    replace(own, CALL("cast", neap_arg(*own), neap_string(dtype)));
     if (*turned == '1')
         replace(own, CALL("transpose", neap_arg(*own), neap_integer(-1), neap_integer(-2)));
     replace(own, CALL("expand", neap_arg(*own), read_integers(fields, shape)));
@@ -82,6 +84,7 @@ work prepare_call(neap_context *given_context, neap_tensor **inputs) {
     char *words = text;
     op = neap_op_find(strsep(&words, " "));
     const bool is_forward = strcmp(strsep(&words, " "), "forward") == 0;
+    device = strsep(&words, " ");
     for (arg_count = tensor_count = wrt_count = 0; words; arg_count++)
         args[arg_count] = read_argument(&words, inputs);
     if (is_forward)

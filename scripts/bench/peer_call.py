@@ -26,19 +26,28 @@ class NumPy:
         array = array.astype(dtype).swapaxes(-1, -2) if turned else array.astype(dtype)
         return array if array.shape == shape else np.broadcast_to(array, shape)
 
+    def finished(self, result: Any) -> Any:
+        return result
+
 
 class Torch:
-    def __init__(self) -> None:
+    def __init__(self, device: str) -> None:
         import torch
 
-        self.scope: dict[str, Any] = {"torch": torch, "F": torch.nn.functional}
+        torch.backends.cudnn.allow_tf32 = False  # its convolutions would otherwise not be true float32
+        self.scope: dict[str, Any] = {"torch": torch, "F": torch.nn.functional, "device": torch.device(device)}
 
     def dtype(self, name: str) -> Any:
         return getattr(self.scope["torch"], name)
 
     def tensor(self, array: Any, dtype: str, turned: bool, shape: tuple[int, ...]) -> Any:
-        own = self.scope["torch"].tensor(array).to(self.dtype(dtype))
+        own = self.scope["torch"].tensor(array, device=self.scope["device"]).to(self.dtype(dtype))
         return (own.transpose(-1, -2) if turned else own).expand(shape).detach()
+
+    def finished(self, result: Any) -> Any:
+        if self.scope["device"].type == "cuda":
+            self.scope["torch"].cuda.synchronize()
+        return result
 
 
 def arguments_of(peer: NumPy | Torch, words: Iterator[str], inputs: Iterator[Any]) -> Iterator[Any]:
@@ -50,7 +59,7 @@ def arguments_of(peer: NumPy | Torch, words: Iterator[str], inputs: Iterator[Any
         elif kind == "list":
             yield [next(arguments_of(peer, words, inputs)) for _ in range(int(fields[0]))]
         elif kind == "string":
-            yield fields[0] if fields[0] == "cpu" else peer.dtype(fields[0])
+            yield fields[0] if fields[0] in ("cpu", "cuda") else peer.dtype(fields[0])
         elif kind == "integers":
             yield tuple(map(int, fields[0].split(",")))
         else:
@@ -59,9 +68,9 @@ def arguments_of(peer: NumPy | Torch, words: Iterator[str], inputs: Iterator[Any
 
 def prepare_call(name: str, inputs: list[Any]) -> Callable[[int], Any]:
     """Gives a function that makes so many calls, and returns the last result."""
-    peer: NumPy | Torch = Torch() if name == "torch" else NumPy()
+    _, direction, device, *words = Path("call.txt").read_text().split()
+    peer: NumPy | Torch = Torch(device) if name == "torch" else NumPy()
     case = json.loads(Path("peers.json").read_text())
-    _, direction, *words = Path("call.txt").read_text().split()
     arguments = list(arguments_of(peer, iter(words), iter(inputs)))
     names = {**dict(zip("abcdef", arguments)), **peer.scope, "r": case["r"], "n": case["n"]}
     names["dtype"], code = peer.dtype(case["dtype"]), case[name]
@@ -72,4 +81,4 @@ def prepare_call(name: str, inputs: list[Any]) -> Callable[[int], Any]:
         code = f"torch.autograd.grad((({code}) * weights).sum(), wrt)[0]"
     made: dict[str, Any] = {}
     exec(LOOP.format(names=", ".join(names), code=code), names.copy(), made)
-    return lambda calls: made["loop"](calls, *names.values())
+    return lambda calls: peer.finished(made["loop"](calls, *names.values()))

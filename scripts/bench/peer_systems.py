@@ -81,7 +81,7 @@ def comparable(kind: str, result: Any) -> list[Any]:
     if hasattr(result, "groupby"):
         frame = result.reset_index()
         return [frame[columns].to_numpy() for columns in ("partition", ["feature", "dimension"], "g", "h")]
-    if str(getattr(result, "dtype", "")) == "torch.bfloat16":
-        return [result.float().numpy()]
+    if str(getattr(result, "dtype", "")).startswith("torch."):
+        return [(result.float() if "bfloat16" in str(result.dtype) else result).numpy(force=True)]
     arrays = [np.asarray(x) for x in (result if isinstance(result, (tuple, list)) else [result])]
     return [x + 1 if kind == "fill" and x.dtype == np.int64 else x for x in arrays]

@@ -45,6 +45,7 @@ static void run(work prepared, long calls) {
         }
         prepared(results);
     }
+    must(neap_synchronize(context));
 }
 
 static void print_samples(const neap_tensor *result) {

@@ -155,11 +155,13 @@ for line in io.lines() do
     -- The file's bytes were on Lua's heap, whose size paces the collector.
     collectgarbage()
     collectgarbage()
+    neap.synchronize()
   elseif command == "elements" then
     print(time_elements())
   else
     local started = neap.now()
     run(tonumber(first) --[[@as integer]])
+    neap.synchronize()
     print(neap.now() - started)
   end
   io.stdout:flush()

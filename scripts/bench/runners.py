@@ -25,6 +25,8 @@ PEER_ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")},
     "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
     "MALLOC_TRIM_THRESHOLD_": str(1 << 32),
+    # PyTorch brings its own CUDA libraries, which those that the bundle found for neap must not displace.
+    "LD_LIBRARY_PATH": os.environ.get("PEER_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH", "")),
     "JAX_PLATFORMS": "cpu",
     "TF_CPP_MIN_LOG_LEVEL": "3",
 }
@@ -39,9 +41,13 @@ if os.environ.get("NEAP_CPU") == "avx2":
     }
 
 
+class RunnerFailed(Exception):
+    pass
+
+
 class Runner:
     def __init__(self, command: list[str], folder: Path, environment: dict[str, str] | None = None) -> None:
-        pipe = subprocess.PIPE
+        self.name, pipe = " ".join(Path(word).name for word in command), subprocess.PIPE
         self.process = subprocess.Popen(command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, text=True)
 
     def ask(self, command: str) -> list[float]:
@@ -50,7 +56,7 @@ class Runner:
         print(command, file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline()
         if not answer:
-            sys.exit(f"{self.process.args!r} failed at: {command}")
+            raise RunnerFailed(f"{self.name} ended with status {self.process.wait()} at: {command}")
         self.process.send_signal(signal.SIGSTOP)
         return [float(word) for word in answer.split()]
 

@@ -1,6 +1,6 @@
 """The cases of the sweep, and their files.
 
-The runners read a case from call.txt, which has the op, "forward" or "backward", and then its arguments:
+The runners read a case from call.txt, which has the op, "forward" or "backward", the device, and then its arguments:
 
     tensor:DTYPE:TURNED:SHAPE   the next input, cast, with its last two dimensions swapped if TURNED is 1, and expanded
     list:COUNT                  so many of the tensors that follow
@@ -10,6 +10,8 @@ The runners read a case from call.txt, which has the op, "forward" or "backward"
 import itertools
 import json
 import math
+import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -22,7 +24,11 @@ import numpy as np
 from sweep_recipes import DTYPE, LEFT_OUT, RECIPES, Recipe, Tensor, formula
 from workloads import write_inputs
 
+DEVICE = os.environ.get("DEVICE") or "cpu"
 SIZES = {"tiny": (6, 64), "medium": (10**4, 10**5), "large": (10**6, 4 * 10**6)}
+if DEVICE == "cuda":  # where a million elements take no longer than a launch
+    SIZES |= {"medium": (10**5, 10**6), "large": (8 * 10**6, 2 * 10**7)}
+MAKERS = r"(torch\.(zeros|ones|full|eye|arange|linspace|rand|randn|randint|randperm)\([^()]*)"
 LAYOUTS, DIRECTIONS = ("contiguous", "transposed", "broadcast"), ("forward", "backward")
 TOLERANCES = {"float32": 1e-3, "float64": 1e-9, "int64": 0, "bfloat16": 0.1}  # of a result's largest sample
 RECORDS = """for _, op in ipairs(neap.ops()) do
@@ -122,7 +128,11 @@ def write_case(case: Case, rows: int, columns: int, random: Any, folder: Path) -
             return f"string:{case.dtype if own is DTYPE else own}"
         return "none:" if own is None else "flag:1" if own is True else f"number:{own}"
 
-    (folder / "call.txt").write_text(" ".join([case.name.split()[0], case.direction, *map(word, arguments)]))
-    peers = {"torch": case.recipe.torch, "numpy": case.recipe.numpy, "r": rows, "n": columns, "dtype": case.dtype}
+    torch = case.recipe.torch
+    if DEVICE == "cuda":
+        torch = re.sub(MAKERS, r"\1, device=device", torch)
+        arguments += [] if tensors_in(arguments) else [DEVICE] if DTYPE in arguments else [DTYPE, DEVICE]
+    (folder / "call.txt").write_text(" ".join([case.name.split()[0], case.direction, DEVICE, *map(word, arguments)]))
+    peers = {"torch": torch, "numpy": case.recipe.numpy, "r": rows, "n": columns, "dtype": case.dtype}
     (folder / "peers.json").write_text(json.dumps(peers))
     write_inputs(lambda _: arrays, folder)

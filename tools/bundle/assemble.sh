@@ -32,6 +32,7 @@ add_binary() {
 
 add_binary "$build/bin/neap" bin/neap ../lib
 add_binary "$build/bin/c-tests" bin/c-tests ../lib
+add_binary "$build/bin/bench-runner" bin/bench-runner ../lib
 add_binary "$build/lua/neap.so" lua/neap.so ../lib
 add_binary "$(command -v luajit)" bin/luajit ../lib
 
@@ -50,7 +51,7 @@ cp -RL "$(luajit -e 'print(package.searchpath("jit.vmdef", package.path):match "
 cp -L "$(command -v busted)" "$bundle/bin/busted"
 
 cp -RL --parents .busted README.md docs spec/*.lua spec/support scripts/examples scripts/bench/gpu \
-    scripts/bench/models.lua scripts/bench/peer_models.py scripts/bench/peer_systems.py tools/bundle/*.lua "$bundle"
+    scripts/bench/*.lua scripts/bench/*.py tools/bundle/*.lua "$bundle"
 rm -rf "$bundle/scripts/examples/fashion_mnist.lua" "$bundle/scripts/bench/gpu/__pycache__"
 cp tools/bundle/check "$bundle/check"
 commit=$(git describe --always --dirty 2>/dev/null || echo "an unknown commit")

@@ -58,6 +58,24 @@ local function run_benchmark(section, pattern, is_emulator)
   end)
 end
 
+---@param section bundle.Section
+---@param pattern string  chooses cases, as a regular expression
+local function run_sweep(section, pattern)
+  jobs.add(function()
+    local command = [[env DEVICE=cuda OUT=%s "${PYTHON:-python3}" -B scripts/bench/sweep.py . %s 1 %d %d]]
+    local seed = tonumber(os.getenv "CHECK_SEED") or 0
+    local run = jobs.run(command:format(jobs.quote(arg[2]), jobs.quote(pattern), seed, jobs.deadline - neap.now() - 15))
+    section:note(jobs.abridge(run.output, 20000))
+    for _ = 1, tonumber(run.output:match "\n| all | (%d+)") or 0 do
+      section:pass()
+    end
+    for problem in run.output:gmatch "\nFAILED ([^\n]+)" do
+      section:fail(nil, problem)
+    end
+    if run.stopped or run.status ~= 0 and #section.failures == 0 then section:fail(nil, suite.ending(run)) end
+  end)
+end
+
 -- The sanitizer is last, since the GPU may stay busy for a while if it has to be stopped.
 local PARTS = {
   { name = "device", share = 25, start = describe_device },
@@ -65,6 +83,7 @@ local PARTS = {
   { name = "cases", share = 60, start = require "tools.bundle.cases", needs_gpu = true },
   { name = "specs", share = 130, start = require "tools.bundle.specs", needs_gpu = true },
   { name = "bench", share = 140, start = run_benchmark, needs_gpu = true },
+  { name = "sweep", share = 140, start = run_sweep, needs_gpu = true, only_by_name = true },
   { name = "sanitizer", share = 80, start = require "tools.bundle.sanitizer", needs_gpu = true },
 }
 
@@ -73,12 +92,12 @@ local PARTS = {
 local function choose(words)
   local patterns, known = { device = "" }, {}
   for _, part in ipairs(PARTS) do
-    known[part.name], patterns[part.name] = true, #words == 0 and "" or patterns[part.name]
+    known[part.name], patterns[part.name] = true, #words == 0 and not part.only_by_name and "" or patterns[part.name]
   end
   for _, word in ipairs(words) do
     local name, pattern = word:match "^([^=]*)=?(.*)"
     if not known[name] then
-      io.stderr:write "usage: check [device] [c] [cases[=FILE]] [specs[=FILE]] [bench[=ROW]] [sanitizer[=TOOL]]\n"
+      io.stderr:write "usage: check [PART[=PATTERN]]..., of the parts device, c, cases, specs, bench, sweep, sanitizer\n"
       os.exit(2)
     end
     patterns[name] = pattern

@@ -2,7 +2,8 @@
 -- line that starts with "= ":
 --
 --   hello                         its name
---   prepare ROW KIND DTYPE COUNT  makes or loads COUNT inputs; answers its method in a word, then its results' samples
+--   prepare ROW KIND DTYPE COUNT COMPILES
+--                                 makes or loads COUNT inputs; answers its method in a word, then its results' samples
 --   time CALLS                    answers the seconds that so many calls took, waiting for the GPU included
 local ffi = require "ffi"
 local neap = require "neap"

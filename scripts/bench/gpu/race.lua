@@ -118,14 +118,14 @@ end
 local function race(number, row, sides)
   if within(1) < 1 then error("no time was left", 0) end
   local inputs = works.inputs(row)
-  local prepare = ("prepare %d %s %s %d"):format(number, row.kind, row.dtype or "float32", #inputs)
+  local prepare = ("prepare %d %s %s %d %s"):format(number, row.kind, row.dtype or "float32", #inputs, row.compiles)
   if sides[2] then write_inputs(inputs) end
   for _, side in ipairs(sides) do
     side.runner:send(prepare)
   end
   local expected, racing = works.samples(row, works.prepare(row, inputs, "cpu")), {}
   for _, side in ipairs(sides) do
-    local answer, problem = side.runner:receive(within(MOST_WAIT))
+    local answer, problem = side.runner:receive(within(MOST_WAIT * (row.compiles and 3 or 1)))
     side.method, side.problem = answer and answer:match "%S+", problem or compare(answer or "", expected)
     racing[side] = answer
   end

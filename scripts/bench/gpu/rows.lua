@@ -9,6 +9,7 @@ local neap = require "neap"
 ---@field bytes? number  the fewest that must be read and written; the target is then a share of the copy bandwidth
 ---@field flops? number
 ---@field target? number  PyTorch's time over neap's
+---@field compiles? boolean  PyTorch uses torch.compile with CUDA graphs
 
 local INT64, WIDTHS = { dtype = "int64" }, { float32 = 4, float16 = 2 }
 
@@ -207,6 +208,16 @@ local function add_transformer(batch, tokens, head)
   all[#all + 1] = { title = title, kind = "transformer", inputs = inputs, target = 2 }
 end
 
+-- They come last, since PyTorch takes many seconds to compile each.
+local function add_compiler_rows()
+  for _, row in ipairs { unpack(all) } do
+    if row.title:find "^compiled" then
+      local title = row.title .. ", beside torch.compile"
+      all[#all + 1] = { title = title, kind = row.kind, inputs = row.inputs, target = 1, compiles = true }
+    end
+  end
+end
+
 ---@param tiny boolean
 ---@return bench.Row[]  the first measures the copy bandwidth
 return function(tiny)
@@ -235,5 +246,6 @@ return function(tiny)
   add_matmul(1500, 2200, 1900, "float32")
   add_matmul(4096, 4096, 4096, "float16")
   add_matmul(4096, 4096, 4096, "bfloat16")
+  if not tiny then add_compiler_rows() end
   return all
 end

@@ -41,14 +41,15 @@ def read_input(number: int) -> Any:
     return np.frombuffer(data[36 + 8 * rank:-8].copy().data, DTYPES[code]).reshape(shape)
 
 
-def tenth_step(kind: str, inputs: list[Any]) -> Work:
-    step = torch_model(kind, lambda function: function, *inputs)
+def tenth_step(kind: str, inputs: list[Any], compiles: bool) -> Work:
+    torch.compiler.reset()
+    step = torch_model(kind, partial(torch.compile, mode="reduce-overhead") if compiles else lambda own: own, *inputs)
     for _ in range(9):
         step()
     return step
 
 
-def methods(kind: str, dtype: str, arrays: list[Any]) -> dict[str, Work]:
+def methods(kind: str, dtype: str, arrays: list[Any], compiles: bool) -> dict[str, Work]:
     def convert(array: Any) -> Any:
         tensor = torch.from_numpy(array).to(DEVICE)
         return tensor.to(getattr(torch, dtype)) if tensor.is_floating_point() else tensor
@@ -60,7 +61,7 @@ def methods(kind: str, dtype: str, arrays: list[Any]) -> dict[str, Work]:
     if kind == "copy":
         return {"-": partial(torch.empty_like(inputs[0]).copy_, inputs[0])}
     if kind in MODEL_KINDS:
-        return {"fused": tenth_step(kind, inputs)}
+        return {"fused": tenth_step(kind, inputs, compiles)}
     if kind == "fill":
         args = [inputs[0] - 1, inputs[1], int(arrays[2][0])]
         return {"scatter": partial(systems.fill_by_scatter, *args), "sort": partial(systems.fill_by_sort, *args)}
@@ -96,9 +97,9 @@ def samples(kind: str, results: Any) -> list[float]:
     return found
 
 
-def prepare(kind: str, dtype: str, count: int) -> tuple[Work, str]:
+def prepare(kind: str, dtype: str, count: int, compiles: bool) -> tuple[Work, str]:
     """The fastest method, and the answer. A method that disagrees with another is a bug in the benchmark."""
-    works = methods(kind, dtype, [read_input(number + 1) for number in range(count)])
+    works = methods(kind, dtype, [read_input(number + 1) for number in range(count)], compiles)
     found = {name: samples(kind, work()) for name, work in works.items()}
     best = min(works, key=lambda name: min(timed(works[name], 2) for _ in range(3)))
     for name, own in found.items():
@@ -112,7 +113,7 @@ def main() -> None:
         if command == "hello":
             answer = f"PyTorch {torch.__version__} on {torch.cuda.get_device_name() if DEVICE == 'cuda' else 'the CPU'}"
         elif command == "prepare":
-            work, answer = prepare(words[1], words[2], int(words[3]))
+            work, answer = prepare(words[1], words[2], int(words[3]), words[4] == "true")
         else:
             answer = repr(timed(work, int(words[0])))
         print("\n=", answer, flush=True)
