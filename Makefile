@@ -8,21 +8,26 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
+GCC_VERSION := 16
+CLANG_VERSION := 22
+CLANG := clang-$(CLANG_VERSION)
 MAKEFLAGS += --no-print-directory --no-builtin-rules
 # Not with several goals, which must run in order.
 ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
 MAKEFLAGS += -j$(shell nproc)
 endif
 
-BUILD_PACKAGES := gcc libc6-dev binutils pkg-config libluajit-5.1-dev libsleef-dev zlib1g-dev \
+# The compiler is the user's to bring: the package gcc is too old in most releases.
+BUILD_PACKAGES := libc6-dev binutils pkg-config libluajit-5.1-dev libsleef-dev zlib1g-dev \
     libjansson-dev libcsv-dev libdlpack-dev libedit-dev
 RUN_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
 MPI_PACKAGES := libopenmpi-dev openmpi-bin
 TEST_PACKAGES := $(BUILD_PACKAGES) $(MPI_PACKAGES) g++ luajit lua-busted lua5.4 liblua5.4-dev luarocks libpcre2-8-0
 # The specs of these hosts run only where they are installed.
 HOST_PACKAGES := love xvfb xauth neovim
-LINT_PACKAGES := $(BUILD_PACKAGES) $(MPI_PACKAGES) g++ liblua5.4-dev clang-format clang-tidy lua-check shellcheck flake8 mypy
-FUZZ_PACKAGES := $(BUILD_PACKAGES) g++ clang libclang-rt-dev
+LINT_PACKAGES := $(BUILD_PACKAGES) $(MPI_PACKAGES) g++ liblua5.4-dev clang-format-$(CLANG_VERSION) \
+    clang-tidy-$(CLANG_VERSION) lua-check shellcheck flake8 mypy
+FUZZ_PACKAGES := $(BUILD_PACKAGES) g++ $(CLANG) libclang-rt-$(CLANG_VERSION)-dev
 BENCH_PACKAGES := $(BUILD_PACKAGES) python3-venv python3-dev g++
 
 VERSION := $(shell sed -n 's/^.define NEAP_VERSION "\(.*\)"/\1/p' runtime/include/neap.h)
@@ -47,13 +52,23 @@ LUA_CFLAGS = $(call lua_cflags,luajit)
 LUA_LIBS = $(shell pkg-config --libs luajit)
 LIBS := -lsleef -lz -ljansson -lcsv -lm -ldl -pthread
 
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iruntime/include -Wall -Wextra $(WERROR)
+# CC, once it has proved new enough. It is asked on first use, so that goals which compile nothing need no compiler.
+cc_is_recent = $(filter recent,$(shell printf '\043if %s\nrecent\n\043endif\n' \
+    '__GNUC__ >= $(GCC_VERSION) || __clang_major__ >= $(CLANG_VERSION)' | $(CC) -E -P -x c - 2>/dev/null))
+refuse_cc = $(error neap needs GCC $(GCC_VERSION) or Clang $(CLANG_VERSION), or later, but $(CC) is \
+    $(or $(shell $(CC) --version 2>/dev/null | head -n 1),missing). Name one, as in CC=gcc-$(GCC_VERSION) or CC=$(CLANG))
+RECENT_CC = $(eval RECENT_CC := $$(if $$(cc_is_recent),$$(CC),$$(refuse_cc)))$(RECENT_CC)
+
+LANGUAGE := -std=gnu23 -D_GNU_SOURCE -I. -Iruntime/include -Wall -Wextra $(WERROR)
 # Contraction is off so that a formula gives the same bits wherever it is inlined.
 CODE := -fPIC -fvisibility=hidden -fno-plt -fno-semantic-interposition -fno-strict-aliasing -ffp-contract=off -fno-math-errno -pthread
 ifdef SANITIZE
 CODE += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
-COMPILE = $(CC) $(LANGUAGE) $(CODE) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+IS_GCC := $(if $(findstring clang,$(shell $(CC) --version 2>/dev/null)),,yes)
+# An initializer that names one member of a union must clear the rest of it. Clang's always does.
+WHOLE_UNIONS := $(if $(IS_GCC),-fzero-init-padding-bits=unions)
+COMPILE = $(RECENT_CC) $(LANGUAGE) $(CODE) $(WHOLE_UNIONS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CODE) $(CFLAGS) $(LDFLAGS)
 # Workers may be asleep inside the library when a host closes it, so it must stay mapped.
 SHARED := -shared -Wl,-z,nodelete
@@ -140,7 +155,7 @@ $(BUILD)/obj/lua_library.o: LANGUAGE += $(call lua_cflags,$(firstword $(LUAS)))
 $(BUILD)/obj/spec/c/cuda_declarations.o: LANGUAGE += -idirafter $(or $(CUDA_HOME),/usr/local/cuda)/include
 
 # On arm64, GCC would hoist so many loads in the product's inner loop that its sums spill. Clang lacks the flag.
-$(BUILD)/obj/simd/%/gathered.o: CODE += $(if $(findstring clang,$(shell $(CC) --version)),,-fno-schedule-insns)
+$(BUILD)/obj/simd/%/gathered.o: CODE += $(if $(IS_GCC),-fno-schedule-insns)
 $(BUILD)/obj/kernels/cpu/%.o: CODE += -ftree-vectorize -fno-trapping-math
 
 $(BUILD)/obj/%.o: %.c Makefile
@@ -205,7 +220,7 @@ $(BUILD)/bin/bench-runner: $(call objects,$(wildcard scripts/bench/*.c)) $(BUILD
 
 $(BUILD)/bin/bench-unordered-map.so: scripts/bench/unordered_map.cpp
 	@mkdir -p $(@D)
-	$(CXX) -std=c++17 -O3 -march=native -Wall -Wextra $(WERROR) -fPIC -shared $< -o $@
+	$(CXX) -std=c++23 -O3 -march=native -Wall -Wextra $(WERROR) -fPIC -shared $< -o $@
 
 include spec/allocations/allocations.mk tools/ports.mk
 include runtime/dist/mpi/mpi.mk spec/emulator/emulator.mk tools/bundle.mk tools/install.mk bindings/program/program.mk

@@ -6,7 +6,7 @@ SIMD_SOURCES := $(wildcard kernels/cpu/simd/*.c)
 PLAIN_SOURCES := $(filter-out $(SIMD_SOURCES),$(filter %.c,$(C_FILES)))
 TIDY_ISA := $(if $(filter avx2,$(ISAS)),avx2,baseline)
 # At its default depth the analyzer takes longer than all the tests.
-TIDY := clang-tidy --quiet $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=30000)
+TIDY := clang-tidy-$(CLANG_VERSION) --quiet $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=30000)
 
 # Debian has no lua-language-server, so unless it is on the PATH it comes from conda-forge.
 LUALS_HOME := $(BUILD)/luals
@@ -21,10 +21,10 @@ lint-all: lint-format lint-warnings lint-lua lint-lua-types lint-scripts $(TIDY_
 	@echo "lint: no findings"
 
 lint-format:
-	clang-format --dry-run --Werror $(C_FILES)
+	clang-format-$(CLANG_VERSION) --dry-run --Werror $(C_FILES)
 
 format-all:
-	clang-format -i $(C_FILES)
+	clang-format-$(CLANG_VERSION) -i $(C_FILES)
 
 # A build that is strict already is not made twice.
 STRICT := $(if $(WERROR),$(BUILD),$(BUILD)/strict)

@@ -3,8 +3,8 @@
 .PHONY: test-clang test-arm64
 
 test-clang:
-	@tools/need.sh clang
-	@$(MAKE) test BUILD=$(BUILD)/clang CC=clang WERROR=-Werror TEST_TARGETS="$(or $(TEST_TARGETS),best)"
+	@tools/need.sh $(CLANG)
+	@$(MAKE) test BUILD=$(BUILD)/clang CC=$(CLANG) WERROR=-Werror TEST_TARGETS="$(or $(TEST_TARGETS),best)"
 
 ARM64 := $(BUILD)/arm64
 ARM64_ROOT := $(abspath $(ARM64))/sysroot

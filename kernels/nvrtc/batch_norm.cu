@@ -153,8 +153,8 @@ KERNEL(differentiate_parts, batch_norm_args) {
     const channel_part own(a);
     const moments all = saved_moments(a, own.channel);
     const sum_pair *parts = (const sum_pair *)a.partials + own.channel * a.parts;
-    const sum_pair sums = own.fold_range(
-        0, own.parts, sum_pair{}, [=](int64_t i) { return parts[i]; }, adding());
+    const sum_pair sums =
+        own.fold_range(0, own.parts, sum_pair{}, [=](int64_t i) { return parts[i]; }, adding());
     if (own.leads_channel) {
         ((number *)a.bias_grad)[own.channel] = sums.plain;
         ((number *)a.weight_grad)[own.channel] = sums.weighted;

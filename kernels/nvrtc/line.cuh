@@ -44,9 +44,8 @@ struct shared_line : team {
     __forceinline__ moments measure(const normalize_args &a) const {
         const number share = 1 / (number)a.size,
                      mean = a.centers ? sum([](number x) { return x; }) * share : 0;
-        const sum_pair deviations = sum([&](number x) {
-            return sum_pair{a.centers ? x - mean : 0, (x - mean) * (x - mean)};
-        });
+        const sum_pair deviations =
+            sum([&](number x) { return sum_pair{a.centers ? x - mean : 0, (x - mean) * (x - mean)}; });
         return moments::from(mean, deviations, share, a.eps);
     }
 

@@ -51,8 +51,8 @@ template <class Read> INLINE void sum_column(const norm_grad_args &a, int64_t ro
     const int64_t part = take_digit(block, a.parts), first = part * a.part_rows;
     const team own(a.column_team, block);
     const int64_t end = own.line < a.rows.size ? lesser(first + a.part_rows, rows) : 0;
-    const sum_pair sums = own.fold_range(
-        first, end, sum_pair{}, [&](int64_t row) { return read(row, own.line); }, adding());
+    const sum_pair sums =
+        own.fold_range(first, end, sum_pair{}, [&](int64_t row) { return read(row, own.line); }, adding());
     if (own.line >= a.rows.size || own.lane > 0)
         return;
     if (a.parts > 1) {

@@ -7,7 +7,9 @@
 constexpr int SIDE_BITS = BLOCK_BITS / 2, SIDE = 1 << SIDE_BITS, SLICE = 64 / sizeof(number);
 
 /* The padding spreads a column over the banks. */
-template <int width> struct alignas(VECTOR_SIZE) slice { number at[SLICE][width + VECTOR_LENGTH<number>]; };
+template <int width> struct alignas(VECTOR_SIZE) slice {
+    number at[SLICE][width + VECTOR_LENGTH<number>];
+};
 
 /* A thread's elements of a slice, on their way from memory. Neighbouring threads take neighbouring depths if
  * `along_depth`, or else neighbouring places, whichever makes their loads coalesce. */

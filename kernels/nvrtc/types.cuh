@@ -122,7 +122,9 @@ template <class T> INLINE T rounded_to(neap_dtype dtype, T x) {
 }
 
 /* Elements that move in one access. */
-template <class T, int length> struct alignas(sizeof(T) * length) vector { T at[length]; };
+template <class T, int length> struct alignas(sizeof(T) * length) vector {
+    T at[length];
+};
 
 /* The same for reading. Narrow elements stay together in words until each is used, which saves registers. */
 template <class T, int length> struct alignas(sizeof(T) * length) packed {

@@ -40,7 +40,7 @@ static void add_up(const neap_forest *forest, const importance_kind *kind, doubl
 /* The count of columns is only a file's claim, so nothing but the result is sized by it. */
 static neap_status measure_columns(neap_context *context, const neap_forest *forest,
                                    const importance_kind *kind, neap_tensor **out) {
-    double(*totals)[MEASURES] = heap_alloc(forest->attrs.used_columns, sizeof *totals);
+    double (*totals)[MEASURES] = heap_alloc(forest->attrs.used_columns, sizeof *totals);
     if (!totals)
         return NEAP_NO_MEMORY;
     const neap_status status = neap_empty(context, NEAP_FLOAT32, NEAP_CPU, 1, &forest->info.columns, out);

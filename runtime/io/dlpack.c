@@ -7,11 +7,11 @@
 /* DLPack has had a code for bool since its version 0.8. */
 enum { BOOL_CODE = 6 };
 
-static const uint8_t codes[NEAP_DTYPE_COUNT] = {
-    [NEAP_BOOL] = BOOL_CODE,   [NEAP_UINT8] = kDLUInt,      [NEAP_INT8] = kDLInt,
-    [NEAP_INT16] = kDLInt,     [NEAP_INT32] = kDLInt,       [NEAP_INT64] = kDLInt,
-    [NEAP_FLOAT16] = kDLFloat, [NEAP_BFLOAT16] = kDLBfloat, [NEAP_FLOAT32] = kDLFloat,
-    [NEAP_FLOAT64] = kDLFloat};
+static const uint8_t codes[NEAP_DTYPE_COUNT] = {[NEAP_BOOL] = BOOL_CODE,   [NEAP_UINT8] = kDLUInt,
+                                                [NEAP_INT8] = kDLInt,      [NEAP_INT16] = kDLInt,
+                                                [NEAP_INT32] = kDLInt,     [NEAP_INT64] = kDLInt,
+                                                [NEAP_FLOAT16] = kDLFloat, [NEAP_BFLOAT16] = kDLBfloat,
+                                                [NEAP_FLOAT32] = kDLFloat, [NEAP_FLOAT64] = kDLFloat};
 
 static void delete_export(DLManagedTensor *self) {
     neap_release(self->manager_ctx);

@@ -83,7 +83,7 @@ TEST(float64_functions_are_within_a_few_ulps) {
 static void check_rounding(neap_context *context, const char *dtype, float (*widen)(uint16_t),
                            int64_t infinity) {
     neap_tensor *floats = must_call(context, "zeros", ARGS(SHAPE(infinity, 4)));
-    float(*x)[4] = neap_layout_of(floats)->data;
+    float (*x)[4] = neap_layout_of(floats)->data;
     for (int64_t bits = 0; bits < infinity; bits++) {
         const float value = widen(bits),
                     gap = bits + 1 < infinity ? widen(bits + 1) - value : value - widen(bits - 1);
@@ -93,7 +93,7 @@ static void check_rounding(neap_context *context, const char *dtype, float (*wid
         x[bits][3] = nextafterf(x[bits][1], INFINITY);
     }
     neap_tensor *halves = must_call(context, "cast", ARGS(neap_arg(floats), neap_string(dtype)));
-    const uint16_t(*y)[4] = neap_layout_of(halves)->data;
+    const uint16_t (*y)[4] = neap_layout_of(halves)->data;
     for (int64_t bits = 0; bits < infinity; bits++)
         CHECK(y[bits][0] == (bits | 0x8000) && y[bits][1] == bits + bits % 2 && y[bits][2] == bits &&
               y[bits][3] == bits + 1);

@@ -5,7 +5,7 @@ EMULATOR_LIBRARIES := $(EMULATOR)/libcuda.so.1 $(EMULATOR)/libnvrtc.so.13 $(EMUL
 EMULATOR_PRELUDE := $(patsubst spec/emulator/%,$(EMULATOR)/%,$(wildcard spec/emulator/device/*.h))
 
 # Never with a sanitizer, which could not follow the fibers. A host that has one loads these as they are.
-EMULATOR_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra $(WERROR) -O2 -g -ftree-vectorize -fPIC \
+EMULATOR_FLAGS := -std=gnu23 -D_GNU_SOURCE -I. -Wall -Wextra $(WERROR) -O2 -g -ftree-vectorize -fPIC \
     -fvisibility=hidden -fno-plt -fno-strict-aliasing -pthread
 emulator_objects = $(patsubst spec/emulator/%.c,$(BUILD)/obj/emulator/%.o,$(wildcard $(1:%=spec/emulator/%.c)))
 
@@ -14,7 +14,7 @@ emulator: $(EMULATOR_LIBRARIES) $(EMULATOR_PRELUDE)
 
 $(BUILD)/obj/emulator/%.o: spec/emulator/%.c spec/emulator/emulator.mk
 	@mkdir -p $(@D)
-	$(CC) $(EMULATOR_FLAGS) -MMD -MP -c $< -o $@
+	$(RECENT_CC) $(EMULATOR_FLAGS) -MMD -MP -c $< -o $@
 
 # gold links a kernel a little sooner.
 $(BUILD)/obj/emulator/nvrtc/host.o: EMULATOR_FLAGS += $(if $(shell command -v ld.gold),-DEMULATOR_HAS_GOLD)

@@ -7,8 +7,8 @@ FUZZ_OBJECTS := $(call objects,$(addprefix covered/,$(FUZZ_SOURCES)) $(wildcard 
 
 $(BUILD)/obj/covered/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	clang $(LANGUAGE) $(CODE) -fsanitize=fuzzer-no-link -DSMALLEST_PART=16 -O1 -g -MMD -MP -c $< -o $@
+	$(CLANG) $(LANGUAGE) $(CODE) -fsanitize=fuzzer-no-link -DSMALLEST_PART=16 -O1 -g -MMD -MP -c $< -o $@
 
 $(BUILD)/bin/fuzz-parser: $(FUZZ_OBJECTS)
 	@mkdir -p $(@D)
-	clang $(CODE) -fsanitize=fuzzer $^ $(LIBS) -o $@
+	$(CLANG) $(CODE) -fsanitize=fuzzer $^ $(LIBS) -o $@

@@ -103,14 +103,7 @@ INLINE vec v_gather_lanes(vec x, int right, int left, int offset) {
     mask order = {0};
     FOR_UNROLLED (int i = 0; i < LANES; i++)
         order[i] = ((i >> right << left) + offset) % LANES;
-#ifdef __clang__
-    vec moved = x;
-    FOR_UNROLLED (int i = 0; i < LANES; i++)
-        moved[i] = x[order[i]];
-    return moved;
-#else
-    return __builtin_shuffle(x, order);
-#endif
+    return v_permute(x, order);
 }
 
 INLINE square_peaks find_square_peaks(vec upper, vec lower) {

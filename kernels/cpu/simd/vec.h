@@ -216,12 +216,24 @@ INLINE vec v_fma(vec x, vec y, vec z) {
 #endif
 }
 
+/* Lane i takes lane order[i]. */
+INLINE vec v_permute(vec x, mask order) {
+#ifdef __clang__
+    vec moved = x;
+    FOR_UNROLLED (int i = 0; i < LANES; i++)
+        moved[i] = x[order[i]];
+    return moved;
+#else
+    return __builtin_shuffle(x, order);
+#endif
+}
+
 /* Lane i takes lane i ^ distance: log2(LANES) such steps combine every lane with every other. */
 INLINE vec v_exchange(vec x, int distance) {
-    vec swapped = x;
+    mask order = {0};
     FOR_UNROLLED (int i = 0; i < LANES; i++)
-        swapped[i] = x[i ^ distance];
-    return swapped;
+        order[i] = i ^ distance;
+    return v_permute(x, order);
 }
 
 /* The sum of the lanes, in every lane. */
@@ -241,7 +253,7 @@ INLINE vec v_total(vec x) {
             __VA_ARGS__; \
         } \
         if (at < (count)) { \
-            const int64_t some = ((count)-at) & (LANES - 1); \
+            const int64_t some = ((count) - at) & (LANES - 1); \
             __VA_ARGS__; \
         } \
     } while (0)

@@ -53,7 +53,7 @@ typedef struct {
     const struct {
         uint16_t kind, details;
         char name[];
-    } * type;
+    } *type;
 } failed_check;
 
 void before_no_return(void) ANSWERS("__asan_handle_no_return");

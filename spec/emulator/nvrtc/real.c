@@ -11,7 +11,9 @@
     X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcDestroyProgram)
 #define POINTER_TO(name) __typeof__(name) *name;
 
-static struct { REAL_CALLS(POINTER_TO) } real;
+static struct {
+    REAL_CALLS(POINTER_TO)
+} real;
 static bool real_is_loaded;
 
 /* The real library never frees some of its memory. These exist in a host that is built with a sanitizer. */
