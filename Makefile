@@ -178,7 +178,7 @@ $(BUILD)/obj/device_sources.o: $(DEVICE_SOURCES)
 $(BUILD)/obj/lua_library.o $(BUILD)/obj/device_sources.o: $(BUILD)/obj/%.o: tools/embed.sh
 	@mkdir -p $(@D)
 	tools/embed.sh $* $(if $(filter lua_library,$*),$(LUA_LIBRARY),$(DEVICE_SOURCES)) > $(@:.o=.c)
-	$(COMPILE) -c $(@:.o=.c) -o $@
+	$(COMPILE) --embed-dir=. -c $(@:.o=.c) -o $@
 
 $(BUILD)/bin/neap: $(call objects,$(PROGRAM_SOURCES)) $(BINDING) $(RUNTIME)
 $(BUILD)/bin/c-tests: $(call objects,$(TEST_SOURCES)) $(BINDING) $(RUNTIME)

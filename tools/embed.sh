@@ -16,10 +16,10 @@ else
     naming='s|^runtime/include/||'
     prefix=
 fi
+characters=$(echo "$prefix" | sed "s/./'&',/g")
 for file in "$@"; do
-    bytes=$({ printf %s "$prefix"; cat "$file"; } | od -An -v -tx1)
-    echo "{\"$(echo "$file" | sed "$naming")\", (const char[]){"
-    echo "$bytes" | sed "s/ \(..\)/'\\\\x\1',/g"
-    echo "0}, $(echo "$bytes" | wc -w)},"
+    echo "{\"$(echo "$file" | sed "$naming")\", (const char *)(const unsigned char[]){$characters"
+    echo "#embed <$file> suffix(,)"
+    echo "0}, ${#prefix} + $(wc -c < "$file")},"
 done
-echo '{0}};'
+echo '{}};'

@@ -5,7 +5,7 @@ PROGRAM_LIBRARY := $(sort $(wildcard scripts/repl/*.lua scripts/reference/*.lua)
 $(BUILD)/obj/program_library.o: $(PROGRAM_LIBRARY) tools/embed.sh
 	@mkdir -p $(@D)
 	tools/embed.sh program_library $(PROGRAM_LIBRARY) > $(@:.o=.c)
-	$(COMPILE) $(LUA_CFLAGS) -c $(@:.o=.c) -o $@
+	$(COMPILE) $(LUA_CFLAGS) --embed-dir=. -c $(@:.o=.c) -o $@
 
 $(BUILD)/bin/neap: $(BUILD)/obj/program_library.o
 

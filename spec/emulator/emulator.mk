@@ -18,7 +18,6 @@ $(BUILD)/obj/emulator/%.o: spec/emulator/%.c spec/emulator/emulator.mk
 
 # gold links a kernel a little sooner.
 $(BUILD)/obj/emulator/nvrtc/host.o: EMULATOR_FLAGS += $(if $(shell command -v ld.gold),-DEMULATOR_HAS_GOLD)
-$(BUILD)/obj/emulator/tests/fixture.o: spec/emulator/tests/kernels.cu
 $(BUILD)/obj/emulator/cublas/gemm.o: EMULATOR_FLAGS += -ffp-contract=fast
 
 $(EMULATOR)/libcuda.so.1: $(call emulator_objects,driver/* image support)

@@ -3,10 +3,9 @@
 
 #include <stdio.h>
 
-__asm__(".pushsection .rodata\n"
-        "test_kernel_source: .incbin \"spec/emulator/tests/kernels.cu\"; .byte 0\n"
-        ".popsection");
-extern const char test_kernel_source[] __attribute__((visibility("hidden")));
+static const char test_kernel_source[] = {
+#embed "kernels.cu"
+    , 0};
 
 compiled test_kernels;
 CUcontext primary;
