@@ -118,7 +118,7 @@ bool collect_or_raise(lua_State *L, neap_status status, const char *name, bool *
 
 /* handle.c */
 
-#define HANDLE_TAG UINT32_C(0xe5a9f3d1)
+constexpr uint32_t HANDLE_TAG = 0xe5a9f3d1;
 
 static inline state *checked_state(lua_State *L, state *S) {
     if (!S->context)

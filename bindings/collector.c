@@ -7,7 +7,7 @@
 
 #include "bindings/binding.h"
 
-#define MEGABYTE 1048576.0
+constexpr double MEGABYTE = 1 << 20;
 
 enum { LEAST_HEAP_KILOBYTES = 64 };
 

@@ -8,13 +8,13 @@
 
 #include "bindings/binding.h"
 
-#define LARGE_HEAP 32e6
-#define LITTLE_GARBAGE 16e3 /* scopes that add less are left to the collector's own pace */
+constexpr double LARGE_HEAP = 32e6;
+constexpr double LITTLE_GARBAGE = 16e3; /* scopes that add less are left to the collector's own pace */
 /* The time for a byte follows from this aim: a cycle each time that scopes have added this share of the heap.
  */
-#define GARBAGE_SHARE 0.15
-#define LEAST_SECONDS_PER_BYTE 1e-9
-#define MOST_SECONDS_PER_BYTE 16e-9
+constexpr double GARBAGE_SHARE = 0.15;
+constexpr double LEAST_SECONDS_PER_BYTE = 1e-9;
+constexpr double MOST_SECONDS_PER_BYTE = 16e-9;
 
 static double heap_bytes(lua_State *L) {
     return 1024.0 * lua_gc(L, LUA_GCCOUNT, 0);

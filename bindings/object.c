@@ -1,7 +1,7 @@
 /* The userdata of every object but a tensor. */
 #include "bindings/object.h"
 
-#define OBJECT_TAG UINT32_C(0x7b3c95e2)
+constexpr uint32_t OBJECT_TAG = 0x7b3c95e2;
 
 static object_box *box_at(lua_State *L, int index) {
     object_box *box = lua_touserdata(L, index);

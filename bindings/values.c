@@ -5,7 +5,7 @@
 #include "bindings/binding.h"
 
 /* Beyond this a double cannot hold every integer. */
-#define LARGEST_EXACT (INT64_C(1) << 53)
+constexpr int64_t LARGEST_EXACT = (int64_t)1 << 53;
 
 void take_arguments(lua_State *L, int count, const char *name) {
     const int given = lua_gettop(L);

@@ -3,6 +3,8 @@
 #ifndef NEAP_KERNELS_CPU_CPU_H
 #define NEAP_KERNELS_CPU_CPU_H
 
+#include <stdckdint.h>
+
 #include "kernels/cpu/simd/loops.h"
 
 extern const simd_loops *cpu_selected_loops;
@@ -71,7 +73,7 @@ static inline void cpu_parallel(const kernel_call *call, int64_t count, int64_t 
 /* NULL if there is no memory, as for every function here that returns a pointer. */
 static inline void *cpu_scratch(kernel_call *call, int64_t count, int64_t size) {
     int64_t bytes;
-    return call->services->scratch(call, __builtin_mul_overflow(count, size, &bytes) ? INT64_MAX : bytes);
+    return call->services->scratch(call, ckd_mul(&bytes, count, size) ? INT64_MAX : bytes);
 }
 
 /* A pass of one elementwise loop. Inputs broadcast to the shape of the outputs. */

@@ -6,8 +6,8 @@
 
 /* Histograms are kept for subtraction up to the first size. Beyond it a level is built in batches of the
  * second, which are dropped. */
-#define KEPT_BYTES ((int64_t)256 << 20)
-#define BATCH_BYTES ((int64_t)64 << 20)
+constexpr int64_t KEPT_BYTES = 256 << 20;
+constexpr int64_t BATCH_BYTES = 64 << 20;
 
 typedef struct growth {
     neap_booster *booster;

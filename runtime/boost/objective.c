@@ -3,7 +3,7 @@
 #include "runtime/boost/booster.h"
 
 /* Keeps the first score of a class that never occurs finite. */
-#define LEAST_SHARE 1e-6
+constexpr double LEAST_SHARE = 1e-6;
 
 static neap_status refuse_label(neap_objective objective, int64_t classes, float label, int64_t row) {
     if (isnan(label))

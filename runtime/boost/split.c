@@ -5,7 +5,7 @@
 #include <float.h>
 
 /* A smaller gain than this share of the terms that it is the difference of is rounding error. */
-#define LEAST_GAIN 1e-12
+constexpr double LEAST_GAIN = 1e-12;
 
 static double least_hessian(const neap_boost_options *options) {
     return fmax(options->min_child_weight, DBL_MIN);

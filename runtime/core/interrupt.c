@@ -6,8 +6,8 @@
 #include "runtime/core/pool.h"
 
 /* About 10 ms of a thread's time, and the multiply-adds of a product that is worth cutting up. */
-#define SLICE_WORK 0x1p27
-#define LONG_PRODUCT 0x1p32
+constexpr double SLICE_WORK = 0x1p27;
+constexpr double LONG_PRODUCT = 0x1p32;
 
 void neap_set_interrupt(neap_context *context, const volatile int *flag) {
     context->interrupt = flag;

@@ -7,7 +7,7 @@
 #include "runtime/core/heap.h"
 
 /* More than any machine has, and small enough to round up and add to. */
-#define MAX_BYTES ((int64_t)1 << 56)
+constexpr int64_t MAX_BYTES = (int64_t)1 << 56;
 
 account *account_open(neap_device device) {
     account *opened = heap_alloc(1, sizeof *opened);

@@ -12,13 +12,13 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#define SPIN_SECONDS 250e-6
+constexpr double SPIN_SECONDS = 250e-6;
 
 enum { SPINS_PER_CHECK = 64 };
 
 /* The gate packs a job's number, its thread count, whether it may be joined, and how many workers are in. */
-#define GATE_JOINED ((uint64_t)0xfff)
-#define GATE_OPEN ((uint64_t)1 << 12)
+constexpr uint64_t GATE_JOINED = 0xfff;
+constexpr uint64_t GATE_OPEN = 1 << 12;
 enum { GATE_THREADS_SHIFT = 16, GATE_JOB_SHIFT = 32 };
 
 typedef struct share {

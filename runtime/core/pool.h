@@ -5,7 +5,7 @@
 #include "kernels/kernel.h"
 
 /* About 100 microseconds. Less is done before a sleeping worker could help. */
-#define WAKING_WORK 0x1p20
+constexpr double WAKING_WORK = 0x1p20;
 
 /* Runs items 0..count-1, each `item_work` long, on the caller and up to threads-1 workers. It cannot fail: if
  * the pool is busy or no thread can be started, the caller does it all. */

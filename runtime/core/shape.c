@@ -1,12 +1,14 @@
 /* The rules of shapes and positions. */
 #include "runtime/core/shape.h"
 
+#include <stdckdint.h>
+
 neap_status shape_check(const int64_t *shape, int rank) {
     int64_t product = 1;
     for (int d = 0; d < rank; d++) {
         if (shape[d] < 0)
             return invalid("shape %s has a negative size", sizes_text(shape, rank).text);
-        if (__builtin_mul_overflow(product, shape[d] ? shape[d] : 1, &product) || product > MAX_ELEMENTS)
+        if (ckd_mul(&product, product, shape[d] ? shape[d] : 1) || product > MAX_ELEMENTS)
             return invalid("shape %s is too large: a tensor has at most 2^52 elements",
                            sizes_text(shape, rank).text);
     }

@@ -7,7 +7,7 @@
 
 /* The most elements in a tensor, sizes of 0 aside. It leaves room to count bytes and work without overflow.
  */
-#define MAX_ELEMENTS ((int64_t)1 << 52)
+constexpr int64_t MAX_ELEMENTS = (int64_t)1 << 52;
 
 /* Refuses negative sizes and too many elements. */
 neap_status shape_check(const int64_t *shape, int rank);

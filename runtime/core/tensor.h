@@ -10,10 +10,15 @@
 enum { INLINE_BYTES = 64 };
 
 /* A graph's results have no memory until it runs, and are lost if it never gets that far. */
-typedef enum storage_state { STORAGE_READY, STORAGE_PENDING, STORAGE_LOST, STORAGE_REVOKED } storage_state;
+typedef enum storage_state : uint8_t {
+    STORAGE_READY,
+    STORAGE_PENDING,
+    STORAGE_LOST,
+    STORAGE_REVOKED
+} storage_state;
 
 /* Two storages can be over the same memory only if the host has the address of both. */
-typedef enum storage_sharing { STORAGE_PRIVATE, STORAGE_EXPOSED, STORAGE_LENT } storage_sharing;
+typedef enum storage_sharing : uint8_t { STORAGE_PRIVATE, STORAGE_EXPOSED, STORAGE_LENT } storage_sharing;
 
 typedef struct lease {
     void (*give_back)(void *user);
@@ -29,7 +34,8 @@ typedef struct pending_link {
 typedef struct storage {
     reference_count references;
     atomic_bool viewed; /* whether a second tensor has ever shared it */
-    uint8_t state, sharing;
+    storage_state state;
+    storage_sharing sharing;
     int slot; /* while it is pending: in the recording */
     pending_link *pending_in;
     atomic_uint_fast64_t version; /* counts writes, so that a tape can tell that a value has changed */

@@ -11,9 +11,9 @@
 #include "runtime/graph/frozen.h"
 
 /* A slice aims at half of the time left, so that a wrong guess costs little, but not at less than this. */
-#define SHORTEST_SLICE 40e-6
+constexpr double SHORTEST_SLICE = 40e-6;
 /* For a loop's first slice, before its speed is known: several times what work is supposed to take. */
-#define FIRST_SECONDS_PER_WORK 1e-9
+constexpr double FIRST_SECONDS_PER_WORK = 1e-9;
 
 struct neap_job {
     kernel_pacer pacer; /* first, so that a loop can find the rest */

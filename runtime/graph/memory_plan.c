@@ -4,7 +4,7 @@
 /* An arena past LARGEST_ARENA is refused when it is asked for. A gap that finds the list full is not reused.
  */
 enum { ALIGNMENT = 256, MOST_GAPS = 64 };
-#define LARGEST_ARENA ((int64_t)1 << 60)
+constexpr int64_t LARGEST_ARENA = (int64_t)1 << 60;
 
 typedef struct gap {
     int64_t start, end;

@@ -8,7 +8,7 @@
 #include "runtime/io/csv_survey.h"
 
 /* Every float dtype holds numbers up to this. */
-#define LARGEST_HALF 65504.0
+constexpr double LARGEST_HALF = 65504;
 
 static neap_status refuse_cell(const filler *f, int64_t line, int64_t column, const char *cell,
                                const char *problem) {

@@ -2,6 +2,7 @@
  * the elements in row-major order. All is big-endian. zlib reads plain and gzipped files alike. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdckdint.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -83,7 +84,7 @@ static neap_status open_file(idx_file *file) {
         return damaged(file, "cannot be opened: %s", strerror(errno));
     struct stat info;
     if (fstat(descriptor, &info) != 0 || !S_ISREG(info.st_mode) ||
-        __builtin_mul_overflow(info.st_size, DEFLATE_BEST_RATIO, &file->most_bytes))
+        ckd_mul(&file->most_bytes, info.st_size, DEFLATE_BEST_RATIO))
         file->most_bytes = INT64_MAX;
     file->stream = gzdopen(descriptor, "rb");
     if (!file->stream) {

@@ -95,7 +95,7 @@ neap_tensor *flattened(builder *b, neap_tensor *x, int first, int last);
 /* Swaps the last two dimensions. */
 neap_tensor *matrix_transposed(builder *b, neap_tensor *x);
 
-#define ALL_DIMS ((1U << NEAP_MAX_RANK) - 1)
+constexpr unsigned ALL_DIMS = (1U << NEAP_MAX_RANK) - 1;
 neap_tensor *reduced(builder *b, const neap_op *op, neap_tensor *x, unsigned dims, bool keepdim);
 /* gather, index_select or scatter_add; `source` is for the last. */
 neap_tensor *indexed(builder *b, const neap_op *op, neap_tensor *x, int dim, neap_tensor *index,

@@ -24,8 +24,8 @@ typedef struct op_param {
 #define DEFAULT_STRING(s) .optional = true, .fallback = {NEAP_STRING, .as.string = (s)}
 
 /* What an optional dtype or device holds when it was left out. */
-#define NO_DTYPE NEAP_DTYPE_COUNT
-#define NO_DEVICE NEAP_DEVICE_COUNT
+constexpr neap_dtype NO_DTYPE = NEAP_DTYPE_COUNT;
+constexpr neap_device NO_DEVICE = NEAP_DEVICE_COUNT;
 
 typedef struct op_call {
     neap_context *context;

@@ -5,7 +5,7 @@
 #include "runtime/resources/histogram.h"
 
 /* Leaves room for every update that could ever be counted. */
-#define MOST_UPDATES ((int64_t)1 << 62)
+constexpr int64_t MOST_UPDATES = (int64_t)1 << 62;
 
 struct neap_accumulator {
     reference_count references;

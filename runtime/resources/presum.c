@@ -33,7 +33,7 @@ typedef struct share {
     uint64_t lowest, span;
 } share;
 
-#define EVERY_HASH ((uint64_t)1 << 32)
+constexpr uint64_t EVERY_HASH = (uint64_t)1 << 32;
 
 /* The rows of a block that are in the share. The hashes run on for the sake of prefetching. */
 typedef struct picked_rows {

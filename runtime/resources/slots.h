@@ -37,7 +37,7 @@ typedef struct slot_run {
     slot start;
 } slot_run;
 
-#define NO_MORE_SLOTS INT64_MAX
+constexpr int64_t NO_MORE_SLOTS = INT64_MAX;
 
 slot_tree slots_share(const slot_tree *tree);
 void slots_release(const slot_tree *tree);

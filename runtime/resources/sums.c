@@ -1,13 +1,14 @@
 /* Growing and merging tables of sums. */
 #include "runtime/resources/sums.h"
 
+#include <stdckdint.h>
 #include <stdio.h>
 
 /* A sparse index costs little beside the entries, and a key away from its home costs a mispredicted branch.
  */
 enum { PLACES_PER_KEY = 6 };
 
-#define MOST_KEYS ((int64_t)UINT32_MAX)
+constexpr int64_t MOST_KEYS = UINT32_MAX;
 
 static void *take_memory(shared_account *funds, int64_t bytes, allocation *out) {
     pthread_mutex_lock(&funds->lock);
@@ -39,7 +40,7 @@ bool sums_make_room(sum_table *table, shared_account *funds, int64_t keys) {
     allocation memory;
     int64_t bytes;
     /* More keys than the index can number are refused as more memory than there is. */
-    if (capacity > MOST_KEYS || __builtin_mul_overflow(capacity, sums_entry_bytes(table), &bytes))
+    if (capacity > MOST_KEYS || ckd_mul(&bytes, capacity, sums_entry_bytes(table)))
         bytes = INT64_MAX;
     char *entries = take_memory(funds, bytes, &memory);
     if (!entries)

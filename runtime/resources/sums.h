@@ -68,7 +68,7 @@ static inline void sums_exchange(sum_table *a, sum_table *b) {
 }
 
 /* Added to an int32, it gives a uint32 in the same order. */
-#define KEY_BIAS 0x80000000U
+constexpr uint32_t KEY_BIAS = 0x80000000;
 
 static inline neap_status dimension_check(int64_t dimension, int64_t row) {
     if (dimension == (int32_t)dimension)

@@ -8,10 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#define SPIN_SECONDS 50e-6
-#define YIELD_SECONDS 10e-3
-#define LONGEST_NAP_SECONDS 1e-3
-#define GRACE_SECONDS 1
+constexpr double SPIN_SECONDS = 50e-6;
+constexpr double YIELD_SECONDS = 10e-3;
+constexpr double LONGEST_NAP_SECONDS = 1e-3;
+constexpr unsigned GRACE_SECONDS = 1;
 
 static struct {
     MPI_Comm ranks; /* a duplicate, so that no message meets one of the host's */

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define LEAST_ARENA_BYTES ((size_t)64 << 30)
+constexpr size_t LEAST_ARENA_BYTES = (size_t)64 << 30;
 
 range arena;
 allocation **arena_pages;
