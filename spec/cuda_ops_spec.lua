@@ -46,6 +46,19 @@ describe("the GPU agrees with the CPU #cuda", function()
     end
   end)
 
+  it("on large elementwise ops that are strided or transposed, also in place", function()
+    H.seed(50)
+    for _, dtype in ipairs { "int8", "bfloat16", "float32" } do
+      for _, shape in ipairs { { 401, 339 }, { 47, 5, 2, 305 } } do
+        local a, b = H.random(shape, dtype):contiguous(), H.random(shape, dtype):transpose(1, -1):contiguous()
+        agree(dtype, 0, function(x, turned)
+          local y = turned:transpose(1, -1)
+          return x + y, y:contiguous(), x - x:slice(1, 1, 1), x:lt(y):where(y, 2), y:flip(1), x:clone():add_(y)
+        end, a, b)
+      end
+    end
+  end)
+
   it("on reductions that are cut into parts", function()
     H.seed(52)
     for _, shape in ipairs { { 300007 }, { 20011, 3 }, { 3, 20011 }, { 700, 130 }, { 9, 1000, 17 } } do

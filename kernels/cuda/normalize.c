@@ -13,7 +13,7 @@ static void plan_lines(cuda_job *job, int dim, normalize_args *args) {
     args->inner = split.inner;
     args->team = split.inner == 1 && split.size % vector_length(input->dtype) == 0
                      ? team_in_vectors(split.size, input->dtype)
-                     : team_for(split.inner, split.size, split.inner > 1);
+                     : team_for(split.inner > 1 ? split.inner : split.outer, split.size, split.inner > 1);
     args->input = cuda_dense(job, input, input->dtype).data;
     args->output = job->call->outputs[0]->data;
 }

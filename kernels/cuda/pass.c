@@ -1,15 +1,17 @@
 /* Lays out an elementwise pass, and spells out the recipe that map.cu is compiled for. */
 #include "kernels/cuda/pass.h"
 
+#include <stdlib.h>
+
 /* A smaller pass is bound by its launch. Past FEW_INPUTS, one cell keeps enough loads in flight. */
-enum { VECTORS_FROM = 8192, FEW_INPUTS = 3 };
+enum { VECTORS_FROM = 8192, STRIDED_CELLS_FROM = 1 << 17, FEW_INPUTS = 3 };
 
 typedef struct pass_plan {
     const cuda_pass *pass;
     int inputs, count;
     grid grid;
     int length, thread_cells;
-    bool knows_dtypes;
+    bool knows_dtypes, is_tiled;
 } pass_plan;
 
 static bool is_number(const pass_plan *plan, int k) {
@@ -62,6 +64,51 @@ static int cell_length(const pass_plan *plan) {
     return suits ? (int)length : 1;
 }
 
+/* Where an input runs along another axis than the output does, that axis comes next to last. */
+static bool arrange_for_tiles(pass_plan *plan) {
+    grid_axis *axes = plan->grid.axes, *last = &axes[plan->grid.rank - 1];
+    for (int k = 0; k < plan->inputs && last->size >= MAP_TILE / 2; k++)
+        for (grid_axis *own = axes; own < last && llabs(last->strides[k]) > 2; own++)
+            if (llabs(own->strides[k]) == 1 && own->size >= MAP_TILE / 2) {
+                const grid_axis displaced = last[-1];
+                last[-1] = *own;
+                *own = displaced;
+                return true;
+            }
+    return false;
+}
+
+/* One op that is small, or rounds an input first, shares a program with every dtype of its arithmetic type.
+ */
+static void plan_cells(pass_plan *plan) {
+    plan->length = cell_length(plan);
+    bool is_large = plan->length == 1 && grid_cells(&plan->grid) >= STRIDED_CELLS_FROM;
+    int64_t widest = 1;
+    for (int k = 0; k < plan->count; k++) {
+        is_large &= is_number(plan, k) || !(plan->pass->narrowed >> k & 1);
+        widest = max_i64(widest, repeats(plan, k) ? 1 : dtype_size(plan->pass->operands[k]->dtype));
+    }
+    plan->knows_dtypes = plan->pass->program->step_count > 1 || plan->length > 1 || is_large;
+    plan->is_tiled = is_large && plan->inputs <= FEW_INPUTS && arrange_for_tiles(plan);
+    const int per_cell = plan->inputs <= FEW_INPUTS ? 2 : 1;
+    plan->thread_cells = plan->is_tiled       ? TILE_CELLS
+                         : is_large           ? per_cell * (widest < 4 ? 4 : 2)
+                         : plan->knows_dtypes ? per_cell
+                                              : 1;
+}
+
+/* 32 bits take half the registers. They leave room for the threads past the end. */
+static int offset_bits(const pass_plan *plan) {
+    int64_t furthest = grid_cells(&plan->grid);
+    for (int k = 0; k < plan->count; k++) {
+        int64_t reach = 0;
+        for (int d = 0; d < plan->grid.rank; d++)
+            reach += (plan->grid.axes[d].size - 1) * llabs(plan->grid.axes[d].strides[k]);
+        furthest = max_i64(furthest, reach);
+    }
+    return furthest < INT32_MAX / 2 ? 32 : 64;
+}
+
 /* Each of these appends at `end`, and returns the new end. Every launch runs them, and printf is slow. */
 
 /* Numbers below 100, each with a comma after it. */
@@ -106,7 +153,8 @@ _Static_assert(64 + 24 * FUSED_MAX_OPERANDS + 56 * FUSED_MAX_STEPS <= LONGEST_VA
 
 static void spell_recipe(char *end, const pass_plan *plan) {
     const fused_program *steps = plan->pass->program;
-    end = spell_numbers(stpcpy(end, "recipe<"), (int[]){plan->length, plan->thread_cells}, 2);
+    end = spell_numbers(stpcpy(end, "recipe<"),
+                        (int[]){plan->length, plan->thread_cells, plan->is_tiled, offset_bits(plan)}, 4);
     end = spell_operands(end, plan, 0, steps->inputs);
     end = spell_operands(end, plan, steps->inputs, steps->outputs);
     for (int i = 0; i < steps->step_count; i++)
@@ -127,15 +175,29 @@ static map_operand operand_for_device(const pass_plan *plan, int k) {
     return own;
 }
 
-/* One op, unless it is in vectors, shares a program with every dtype of its arithmetic type. */
+/* Returns the blocks. */
+static int64_t measure_extent(pass_plan *plan, map_extent *out) {
+    grid_axis *last = &plan->grid.axes[plan->grid.rank - 1];
+    *out = (map_extent){.tail = last->size % plan->length};
+    last->size /= plan->length;
+    if (plan->is_tiled) {
+        out->height = last[-1].size;
+        out->width = last->size;
+        last[-1].size = ceil_div(out->height, MAP_TILE);
+        last->size = ceil_div(out->width, MAP_TILE);
+    }
+    plan->grid.operands = 0;
+    out->grid = grid_for_device(&plan->grid);
+    return plan->is_tiled ? out->grid.cells
+                          : ceil_div(out->grid.cells, (int64_t)plan->thread_cells * BLOCK_THREADS);
+}
+
 void cuda_launch_pass(cuda_job *job, const cuda_pass *pass) {
     const fused_program *steps = pass->program;
     const bool is_group = steps->step_count > 1;
     pass_plan plan = {pass, steps->inputs, .count = steps->inputs + steps->outputs};
     plan_grid(&plan);
-    plan.length = cell_length(&plan);
-    plan.knows_dtypes = is_group || plan.length > 1;
-    plan.thread_cells = plan.knows_dtypes && plan.inputs <= FEW_INPUTS ? 2 : 1;
+    plan_cells(&plan);
     char recipe[LONGEST_VARIANT];
     spell_recipe(recipe, &plan);
 
@@ -145,11 +207,6 @@ void cuda_launch_pass(cuda_job *job, const cuda_pass *pass) {
     } args;
     for (int k = 0; k < plan.count; k++)
         args.operands[k] = operand_for_device(&plan, k);
-    grid_axis *last = &plan.grid.axes[plan.grid.rank - 1];
-    args.extent.tail = last->size % plan.length;
-    last->size /= plan.length;
-    plan.grid.operands = 0;
-    args.extent.grid = grid_for_device(&plan.grid);
-    cuda_launch(job, (program){"map", recipe, {steps->dtype}, is_group}, "map",
-                ceil_div(args.extent.grid.cells, plan.thread_cells), &args);
+    const int64_t blocks = measure_extent(&plan, &args.extent);
+    cuda_launch_blocks(job, (program){"map", recipe, {steps->dtype}, is_group}, "map", blocks, &args);
 }

@@ -60,11 +60,15 @@ grid grid_over(const neap_layout *const *layouts, int count) {
     return g;
 }
 
-/* A lane gets about eight elements. Across lines, a warp's worth of them comes first, so that loads coalesce.
- */
+/* A lane gets about eight elements, or past a warp and on a full GPU four times that, which spreads the cost
+ * of folding the lanes. Across lines, a warp's worth of them comes first, so that loads coalesce. */
 team_shape team_for(int64_t lines, int64_t length, bool across) {
+    enum { CROWDED_FROM = 1 << 21, WARP_BITS = 5 };
     const int most = BLOCK_BITS - (across ? bits_for(min_i64(lines, WARP) - 1) : 0);
-    return (team_shape){(int)min_i64(bits_for(max_i64(length - 1, 0) / 8), most), across, false};
+    int64_t bits = bits_for(max_i64(length - 1, 0) / 8);
+    if (!across && bits > WARP_BITS && lines * length >= CROWDED_FROM)
+        bits = max_i64(bits - 2, WARP_BITS);
+    return (team_shape){(int)min_i64(bits, most), across, false};
 }
 
 /* A lane gets at least THREAD_ITEMS vectors, which it loads together. A short line is not worth it. */

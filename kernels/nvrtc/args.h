@@ -53,9 +53,12 @@ typedef struct fault_sink {
 
 /* The argument of a pass is a map_extent, and then a map_operand for each input and output. */
 typedef struct map_extent {
-    device_grid grid; /* without strides */
-    int64_t tail;     /* the elements after its last cell */
+    device_grid grid;      /* without strides */
+    int64_t tail;          /* the elements after its last cell */
+    int64_t height, width; /* if its last two axes count tiles, their sizes in elements */
 } map_extent;
+
+enum { MAP_TILE = 32, TILE_CELLS = MAP_TILE * MAP_TILE / BLOCK_THREADS };
 
 typedef struct map_operand {
     device_array array;       /* `data` is NULL for a number */

@@ -57,15 +57,14 @@ INLINE score_tile dot_rows(shared_room &room, const row_tile &own, const row_til
 /* Adds the other rows, from `first_col` on, under those weights. */
 INLINE void add_rows(shared_room &room, result_tile &sums, const score_tile &weights, const row_tile &other,
                      int64_t first_col) {
-    constexpr int RUN
-    = score_tile::down::RUN;
+    constexpr int STREAK = score_tile::down::STREAK;
 #pragma unroll
     for (int j = 0; j < score_tile::across::COUNT; j++)
 #pragma unroll
-        for (int i = 0; i < THREAD_ROWS; i += RUN) {
+        for (int i = 0; i < THREAD_ROWS; i += STREAK) {
             score_tile::down::run own;
 #pragma unroll
-            for (int r = 0; r < RUN; r++)
+            for (int r = 0; r < STREAK; r++)
                 own.at[r] = weights.at[i + r][j];
             const int col = weights.col(j);
             *(score_tile::down::run *)&room.weights[col / SLICE].at[col % SLICE][weights.row(i)] = own;

@@ -47,26 +47,24 @@ INLINE void keep_phase(const window_axis &axis, int64_t phase, walk_axis &pixels
 template <class T>
 INLINE void write_tile(const convolution_args &a, const sums_tile &sums, T *result, offset first_row,
                        const spot *cols) {
-    constexpr int RUN
-    = sums_tile::across::RUN;
+    constexpr int STREAK = sums_tile::across::STREAK;
 #pragma unroll
-    for (int j = 0; j < sums_tile::across::COUNT; j += RUN) {
+    for (int j = 0; j < sums_tile::across::COUNT; j += STREAK) {
         const spot *run = cols + sums.col(j);
-        const bool is_straight = run[RUN - 1].y != NOWHERE && run[RUN - 1].paired - run[0].paired == RUN
-        -1;
+        const bool is_straight =
+            run[STREAK - 1].y != NOWHERE && run[STREAK - 1].paired - run[0].paired == STREAK - 1;
 #pragma unroll
         for (int i = 0; i < sums_tile::down::COUNT; i++) {
             const offset row = first_row + sums.row(i);
             if (row >= (offset)a.rows)
                 continue;
             T *line = result + row * (offset)a.result.row_stride;
-            if (is_straight && is_aligned_for<vector<T, RUN>>(line + run[0].paired)) {
-                store_each < RUN
-                > (line + run[0].paired, [&](int r) { return sums.at[i][j + r]; });
+            if (is_straight && is_aligned_for<vector<T, STREAK>>(line + run[0].paired)) {
+                store_each<STREAK>(line + run[0].paired, [&](int r) { return sums.at[i][j + r]; });
                 continue;
             }
 #pragma unroll
-            for (int r = 0; r < RUN; r++)
+            for (int r = 0; r < STREAK; r++)
                 if (run[r].y != NOWHERE)
                     line[run[r].paired] = convert<T>(sums.at[i][j + r]);
         }

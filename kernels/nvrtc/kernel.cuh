@@ -42,15 +42,15 @@ INLINE int64_t item_number(int64_t block, int k, int items = THREAD_ITEMS) {
 }
 
 /* Takes the position along axis `d` off `cell`. Axes go from the last to the first. */
-INLINE int64_t take_position(const device_grid &grid, int d, int64_t &cell) {
+template <class Cell> INLINE Cell take_position(const device_grid &grid, int d, Cell &cell) {
     const device_axis &axis = grid.axes[d];
-    const int64_t whole = cell;
+    const Cell whole = cell;
     if (d == 0)
         return whole;
-    cell = grid.cells <= INT32_MAX
-               ? (__umulhi((uint32_t)cell, axis.multiplier) + (uint32_t)cell) >> axis.shift
-               : cell / axis.size;
-    return whole - cell * axis.size;
+    cell = sizeof cell == 4 || grid.cells <= INT32_MAX
+               ? (Cell)((__umulhi((uint32_t)cell, axis.multiplier) + (uint32_t)cell) >> axis.shift)
+               : cell / (Cell)axis.size;
+    return whole - cell * (Cell)axis.size;
 }
 
 struct offsets {

@@ -89,7 +89,7 @@ template <class... Each> struct list : Each... {
     enum { count = sizeof...(Each) };
     typedef list<typename Each::single...> single;
 
-    __forceinline__ void read(const map_operand *operands, const int64_t *at) {
+    template <class Offset> __forceinline__ void read(const map_operand *operands, const Offset *at) {
         (Each::read(operands[Each::place], at[Each::place]), ...);
     }
 
@@ -101,7 +101,7 @@ template <class... Each> struct list : Each... {
         (Each::set(i, results[Each::place]), ...);
     }
 
-    __forceinline__ void write(const map_operand *operands, const int64_t *at) const {
+    template <class Offset> __forceinline__ void write(const map_operand *operands, const Offset *at) const {
         (Each::write(operands[Each::place], at[Each::place]), ...);
     }
 };
@@ -118,12 +118,21 @@ template <auto formula, int rounds_to, int to, int... from> struct step {
     }
 };
 
-template <int cell_length, int thread_cells, class Inputs, class Outputs, class... Steps> struct recipe {
-    enum { length = cell_length, cells = thread_cells, operand_count = Inputs::count + Outputs::count };
+template <int cell_length, int thread_cells, int in_tiles, int offset_bits, class Inputs, class Outputs,
+          class... Steps>
+struct recipe {
+    enum {
+        length = cell_length,
+        cells = thread_cells,
+        is_tiled = in_tiles,
+        operand_count = Inputs::count + Outputs::count
+    };
+    typedef choose<offset_bits == 32, int32_t, int64_t> offset;
     typedef Inputs inputs;
-    typedef recipe<1, 1, typename Inputs::single, typename Outputs::single, Steps...> single;
+    typedef recipe<1, 1, false, offset_bits, typename Inputs::single, typename Outputs::single, Steps...>
+        single;
 
-    INLINE void finish(const map_operand *operands, const int64_t *at, const Inputs &held) {
+    INLINE void finish(const map_operand *operands, const offset *at, const Inputs &held) {
         Outputs outputs;
 #pragma unroll
         for (int i = 0; i < length; i++) {
@@ -137,6 +146,7 @@ template <int cell_length, int thread_cells, class Inputs, class Outputs, class.
 };
 
 typedef VARIANT pass;
+typedef pass::offset offset;
 enum { CELLS = pass::cells, OPERANDS = pass::operand_count };
 
 /* A launch copies only the operands that there are. */
@@ -145,33 +155,56 @@ struct pass_args {
     map_operand operands[OPERANDS];
 };
 
+INLINE void move_along(const pass_args &a, int d, offset position, offset *at) {
+#pragma unroll
+    for (int k = 0; k < OPERANDS; k++)
+        at[k] += position * (offset)a.operands[k].strides[d];
+}
+
 /* The cells of a thread go through the axes together, so that no loop comes between their loads. A grid of
  * one axis skips it. Past the end a thread does its first cell again, since the compiler would put off the
  * loads of one behind a branch. */
-INLINE void locate_cells(const pass_args &a, int64_t (*at)[OPERANDS]) {
+INLINE bool locate_cells(const pass_args &a, offset (*at)[OPERANDS]) {
     const device_grid &grid = a.extent.grid;
-    int64_t cells[CELLS];
+    offset cells[CELLS];
     for (int c = 0; c < CELLS; c++) {
-        const int64_t cell = item_number(blockIdx.x, c, CELLS);
-        cells[c] = c == 0 || cell < grid.cells ? cell : cells[0];
+        const offset cell = (offset)item_number(blockIdx.x, c, CELLS);
+        cells[c] = c == 0 || cell < (offset)grid.cells ? cell : cells[0];
     }
+    if (cells[0] >= (offset)grid.cells)
+        return false;
 #pragma unroll 1
     for (int d = grid.rank - 1; d > 0; d--)
-        for (int c = 0; c < CELLS; c++) {
-            const int64_t position = take_position(grid, d, cells[c]);
-#pragma unroll
-            for (int k = 0; k < OPERANDS; k++)
-                at[c][k] += position * a.operands[k].strides[d];
-        }
+        for (int c = 0; c < CELLS; c++)
+            move_along(a, d, take_position(grid, d, cells[c]), at[c]);
     for (int c = 0; c < CELLS; c++)
-#pragma unroll
-        for (int k = 0; k < OPERANDS; k++)
-            at[c][k] += cells[c] * a.operands[k].strides[0];
+        move_along(a, 0, cells[c], at[c]);
+    return true;
+}
+
+/* A block takes a square, so it uses the whole of each cache line of a transposed input too. */
+INLINE bool locate_in_tile(const pass_args &a, offset (*at)[OPERANDS]) {
+    constexpr int HALF = MAP_TILE / 2;
+    const device_grid &grid = a.extent.grid;
+    offset tile = blockIdx.x, corner[OPERANDS] = {};
+    const offset x = take_position(grid, grid.rank - 1, tile) * MAP_TILE + threadIdx.x % HALF;
+    const offset y = take_position(grid, grid.rank - 2, tile) * MAP_TILE + threadIdx.x / HALF;
+    if (x >= a.extent.width || y >= a.extent.height)
+        return false;
+#pragma unroll 1
+    for (int d = grid.rank - 3; d >= 0; d--)
+        move_along(a, d, take_position(grid, d, tile), corner);
+    for (int c = 0; c < CELLS; c++) {
+        memcpy(at[c], corner, sizeof corner);
+        move_along(a, grid.rank - 1, c % 2 && x + HALF < a.extent.width ? x + HALF : x, at[c]);
+        move_along(a, grid.rank - 2, c / 2 && y + HALF < a.extent.height ? y + HALF : y, at[c]);
+    }
+    return true;
 }
 
 /* The elements after the last whole cell, one to a thread. */
 INLINE void map_tail(const pass_args &a) {
-    int64_t at[OPERANDS];
+    offset at[OPERANDS];
 #pragma unroll
     for (int k = 0; k < OPERANDS; k++)
         at[k] = a.operands[k].strides[0] ? a.extent.grid.cells * pass::length + threadIdx.x : 0;
@@ -182,10 +215,9 @@ INLINE void map_tail(const pass_args &a) {
 
 /* Every load comes before any store, since an output may be an input. */
 KERNEL(map, pass_args) {
-    if (item_number(blockIdx.x, 0, CELLS) >= a.extent.grid.cells)
+    offset at[CELLS][OPERANDS] = {};
+    if (!(pass::is_tiled ? locate_in_tile(a, at) : locate_cells(a, at)))
         return;
-    int64_t at[CELLS][OPERANDS] = {};
-    locate_cells(a, at);
     pass::inputs held[CELLS];
 #pragma unroll
     for (int c = 0; c < CELLS; c++)

@@ -50,9 +50,12 @@ static_assert(sizeof(state) <= LARGEST_FOLD_STATE, "the host lends no more for a
 
 /* A line of parts is short and has one axis, which spares compiling the other loops. */
 template <class T, bool of_parts, class Start> INLINE void fold_part(const reduce_args &a, Start start) {
-    const team own(a.team, blockIdx.x / (uint32_t)a.parts);
+    /* Neighbouring blocks read neighbouring memory. */
+    uint32_t high = blockIdx.x;
+    const uint32_t low = take_digit(high, a.team.across ? gridDim.x / (uint32_t)a.parts : a.parts);
+    const team own(a.team, a.team.across ? low : high);
     const bool has_line = own.line < a.lines.cells;
-    const int64_t part = blockIdx.x % (uint32_t)a.parts, first = part * a.part_length;
+    const int64_t part = a.team.across ? high : low, first = part * a.part_length;
     const int64_t end = has_line ? lesser(first + a.part_length, a.line.cells) : 0;
     const T *line = (const T *)a.input + (has_line ? locate(a.lines, own.line).of[0] : 0);
     const int64_t stride = a.line.axes[0].strides[0];
@@ -61,8 +64,9 @@ template <class T, bool of_parts, class Start> INLINE void fold_part(const reduc
     const auto read_anywhere = [&](int64_t i) { return start(line[locate(a.line, i).of[0]], i); };
     const state result =
         !of_parts && a.team.in_vectors ? own.fold_vectors(line, first, end, fold::identity(), start, combine)
-        : of_parts || a.line.rank == 1 ? own.fold_range(first, end, fold::identity(), read_straight, combine)
-                                       : own.fold_range(first, end, fold::identity(), read_anywhere, combine);
+        : of_parts || a.line.rank == 1
+            ? own.fold_range(first, end, fold::identity(), read_straight, combine)
+            : own.template fold_range<THREAD_ITEMS>(first, end, fold::identity(), read_anywhere, combine);
     if (!has_line || own.lane > 0)
         return;
     if (a.parts > 1)

@@ -13,6 +13,15 @@ template <class T> INLINE T exchanged(T x, int lane_mask) {
     return x;
 }
 
+template <int first, int count, class Read, class Combine>
+INLINE auto fold_pairwise(Read read, Combine combine) {
+    if constexpr (count == 1)
+        return read(first);
+    else
+        return combine(fold_pairwise<first, count / 2>(read, combine),
+                       fold_pairwise<first + count / 2, count / 2>(read, combine));
+}
+
 struct team {
     int lanes, lane, spacing; /* `spacing` is between the thread numbers of neighbouring lanes */
     int64_t line;
@@ -44,16 +53,24 @@ struct team {
         return x;
     }
 
-    /* The same over read(first) to read(end - 1). Each lane keeps several loads in flight. */
-    template <class T, class Read, class Combine>
+    /* The same over read(first) to read(end - 1). Each lane keeps up to `batch` loads in flight. Near the end
+     * it reads its first again, since the compiler would put off a load behind a branch. */
+    template <int batch = 2 * THREAD_ITEMS, class T, class Read, class Combine>
     __forceinline__ T fold_range(int64_t first, int64_t end, T identity, Read read, Combine combine) const {
         T x = identity;
         int64_t i = first + lane;
-        for (; i + 3 * lanes < end; i += 4 * lanes)
-            x = combine(x, combine(combine(read(i), read(i + lanes)),
-                                   combine(read(i + 2 * lanes), read(i + 3 * lanes))));
-        for (; i < end; i += lanes)
-            x = combine(x, read(i));
+#pragma unroll 1
+        for (; batch > THREAD_ITEMS && i + (batch - 1) * lanes < end; i += batch * lanes)
+            x = combine(x, fold_pairwise<0, batch>([&](int k) { return read(i + k * lanes); }, combine));
+#pragma unroll 1
+        for (; i < end; i += THREAD_ITEMS * lanes) {
+            const auto read_or_skip = [&](int k) {
+                const bool exists = i + k * lanes < end;
+                const T own = read(exists ? i + k * lanes : i);
+                return exists ? own : identity;
+            };
+            x = combine(x, fold_pairwise<0, THREAD_ITEMS>(read_or_skip, combine));
+        }
         return fold(x, combine);
     }
 

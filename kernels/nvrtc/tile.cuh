@@ -18,13 +18,11 @@ template <int width> struct cargo {
     element held[ITEMS];
 
     template <bool along_depth, class Visit> INLINE void each(Visit visit) {
-        constexpr int RUN
-        = along_depth ? SLICE : width;
-        const int inner = threadIdx.x % RUN
-        , outer = threadIdx.x / RUN;
+        constexpr int STREAK = along_depth ? SLICE : width;
+        const int inner = threadIdx.x % STREAK, outer = threadIdx.x / STREAK;
 #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
-            const int line = outer + item * (BLOCK_THREADS / RUN);
+            const int line = outer + item * (BLOCK_THREADS / STREAK);
             visit(item, along_depth ? inner : line, along_depth ? line : inner);
         }
     }
@@ -59,14 +57,12 @@ INLINE void pipeline(Count depth, Fetch fetch, Stash stash, Multiply multiply) {
 
 /* A thread's places along one side of a tile. They come in runs that it reads as one vector. */
 template <int width> struct tile_side {
-    static constexpr int COUNT = width / SIDE, RUN
-    = COUNT < VECTOR_LENGTH<number> ? COUNT : VECTOR_LENGTH<number>;
-    typedef vector < number, RUN
-    > run;
+    static constexpr int COUNT = width / SIDE,
+                         STREAK = COUNT < VECTOR_LENGTH<number> ? COUNT : VECTOR_LENGTH<number>;
+    typedef vector<number, STREAK> run;
 
     INLINE int place(int thread, int i) {
-        return (i / RUN * SIDE + thread) * RUN
-        +i % RUN;
+        return (i / STREAK * SIDE + thread) * STREAK + i % STREAK;
     }
 };
 
@@ -94,17 +90,17 @@ template <int rows, int cols> struct tile {
     __forceinline__ void add_product(const slice<rows> &left, const slice<cols> &right) {
 #pragma unroll
         for (int k = 0; k < SLICE; k++) {
-            typename down::run x[down::COUNT / down::RUN];
-            typename across::run y[across::COUNT / across::RUN];
+            typename down::run x[down::COUNT / down::STREAK];
+            typename across::run y[across::COUNT / across::STREAK];
 #pragma unroll
-            for (int i = 0; i < down::COUNT; i += down::RUN)
-                x[i / down::RUN] = *(const typename down::run *)&left.at[k][row(i)];
+            for (int i = 0; i < down::COUNT; i += down::STREAK)
+                x[i / down::STREAK] = *(const typename down::run *)&left.at[k][row(i)];
 #pragma unroll
-            for (int j = 0; j < across::COUNT; j += across::RUN)
-                y[j / across::RUN] = *(const typename across::run *)&right.at[k][col(j)];
+            for (int j = 0; j < across::COUNT; j += across::STREAK)
+                y[j / across::STREAK] = *(const typename across::run *)&right.at[k][col(j)];
             each([&](int i, int j) {
-                at[i][j] =
-                    fma(x[i / down::RUN].at[i % down::RUN], y[j / across::RUN].at[j % across::RUN], at[i][j]);
+                at[i][j] = fma(x[i / down::STREAK].at[i % down::STREAK],
+                               y[j / across::STREAK].at[j % across::STREAK], at[i][j]);
             });
         }
     }

@@ -73,6 +73,16 @@ INLINE float16 to_half(float x) {
     return result;
 }
 
+INLINE bfloat16 to_bfloat(float x) {
+    bfloat16 result;
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(x));
+#else
+    result.bits = float_to_bfloat16(x);
+#endif
+    return result;
+}
+
 /* Integers wrap. Floats saturate on their way to an integer, with NaN as 0. */
 template <class To, class From> INLINE To convert(From x) {
     if constexpr (is_same<From, float16>)
@@ -82,7 +92,7 @@ template <class To, class From> INLINE To convert(From x) {
     else if constexpr (is_same<To, float16>)
         return to_half((float)x);
     else if constexpr (is_same<To, bfloat16>)
-        return bfloat16{float_to_bfloat16((float)x)};
+        return to_bfloat((float)x);
     else if constexpr (is_float<From> && !is_float<To> && !is_same<To, bool>)
         return x >= (From)highest<To>() ? highest<To>()
                : x > (From)lowest<To>() ? (To)x

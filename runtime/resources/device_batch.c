@@ -37,17 +37,16 @@ static reduced_batch reduce(builder *b, const neap_stats *batch) {
                                          .step = neap_integer(1)}};
     neap_tensor *first = binary(b, &first_rows_op, batch->partition_ids, batch->feature_ids);
     neap_tensor *is_first = binary(b, &eq_op, first, emit(b, &range_op, NULL, 0, &numbering));
-    neap_tensor *rows = flattened(b, unary(b, &nonzero_op, is_first), 0, 1), *sums[2];
+    neap_tensor *rows = flattened(b, unary(b, &nonzero_op, is_first), 0, 1);
     neap_tensor *keys = rows_of(b, unary(b, &cumsum_op, is_first), first);
-    for (int i = 0; i < 2; i++) {
-        neap_tensor *terms = cast(b, as_matrix(b, i == 0 ? batch->gradients : batch->hessians), NEAP_FLOAT64);
-        sums[i] = emit(b, &segment_sum_op, (neap_tensor *[]){terms, keys}, 2,
-                       &(op_attrs){.along.count = rows ? rows->layout.numel : 0});
-    }
+    neap_tensor *columns[] = {as_matrix(b, batch->gradients), as_matrix(b, batch->hessians)};
+    neap_tensor *terms = cast(b, emit(b, &cat_op, columns, 2, &(op_attrs){.along.dim = 1}), NEAP_FLOAT64);
+    neap_tensor *sums = emit(b, &segment_sum_op, (neap_tensor *[]){terms, keys}, 2,
+                             &(op_attrs){.along.count = rows ? rows->layout.numel : 0});
     reduced_batch out = {.rows = on_host(b, rows)};
     out.partitions = on_host(b, rows_of(b, batch->partition_ids, rows));
     out.features = on_host(b, rows_of(b, batch->feature_ids, rows));
-    out.sums = on_host(b, emit(b, &cat_op, sums, 2, &(op_attrs){.along.dim = 1}));
+    out.sums = on_host(b, sums);
     return out;
 }
 
