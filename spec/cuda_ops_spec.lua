@@ -121,7 +121,7 @@ describe("the GPU agrees with the CPU #cuda", function()
       for _, shape in ipairs { { 2, 2049 }, { 4500, 2 }, { 2048 }, { 300, 5 } } do
         local t, dim = H.random(shape, dtype), shape[1] == 2 and 2 or math.random(#shape)
         agree(dtype, 0, neap.sort, t, dim, H.pick { true, false })
-        agree(dtype, 0, neap.topk, t, 2, dim)
+        agree(dtype, 0, neap.topk, t, math.min(t:shape()[dim] - 1, H.pick { 2, 32, 33 }), dim)
       end
     end
     local odd = neap

@@ -37,6 +37,23 @@ sorted_keys cuda_sort_keys(cuda_job *job, uint64_t *keys, int64_t segments, int6
     return args.from;
 }
 
+/* Gives the order of at least the first `count` keys of each segment. A block picks from a segment alone, so
+ * a few long ones are better sorted. */
+static sorted_keys sort_least(cuda_job *job, uint64_t *keys, int64_t segments, int64_t length, int64_t count,
+                              int bits) {
+    enum { FEW_PICKS = 32, SHORT_SEGMENT = 1 << 14, MANY_SEGMENTS = 64 };
+    if (count > FEW_PICKS || count == length || (length > SHORT_SEGMENT && segments < MANY_SEGMENTS))
+        return cuda_sort_keys(job, keys, segments, length, bits);
+    const key_pick_args args = {{keys, cuda_scratch(job, segments * length, sizeof(int64_t))},
+                                segments,
+                                length,
+                                (int)count,
+                                team_for(1, length, false)};
+    cuda_launch_blocks(job, (program){.file = "key_sort"}, "pick_least", team_blocks(args.team, segments),
+                       &args);
+    return args.sorted;
+}
+
 /* Over the cells of `like`, with the operands that sort.cu names. Each line's keys are contiguous. */
 static device_grid sort_grid(const neap_layout *input, const neap_layout *like, int dim) {
     const int64_t length = layout_split(input, dim).size;
@@ -52,7 +69,7 @@ static device_grid sort_grid(const neap_layout *input, const neap_layout *like, 
 }
 
 void cuda_sort_kernel(cuda_job *job) {
-    enum { SIGN_AND_EXPONENT_BITS = 12 };
+    enum { FLOAT16_AS_FLOAT_BITS = 19 };
     const program code = {.file = "sort"};
     const kernel_call *call = job->call;
     const neap_layout *input = call->inputs[0];
@@ -64,13 +81,12 @@ void cuda_sort_kernel(cuda_job *job) {
                       .values = call->outputs[0]->data,
                       .positions = call->outputs[1]->data,
                       .stride = input->rank > 0 ? input->strides[dim] : 0,
-                      .bits = dtype_is_float(input->dtype)
-                                  ? SIGN_AND_EXPONENT_BITS + dtype_precision(input->dtype) - 1
-                                  : 8 * unit,
+                      .bits = input->dtype == NEAP_FLOAT16 ? FLOAT16_AS_FLOAT_BITS : 8 * unit,
                       .unit = unit,
                       .descending = call->attrs->along.flag};
     cuda_launch(job, code, "make_keys", input->numel, &args);
-    args.sorted = cuda_sort_keys(job, args.sorted.keys, input->numel / length, length, args.bits);
+    args.sorted = sort_least(job, args.sorted.keys, input->numel / length, length,
+                             layout_split(call->outputs[0], dim).size, args.bits);
     args.grid = sort_grid(input, call->outputs[0], dim);
     cuda_launch(job, code, "write_sorted", args.grid.cells, &args);
 }

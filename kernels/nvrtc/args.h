@@ -194,6 +194,13 @@ typedef struct key_sort_args {
     int shift, padded_length;
 } key_sort_args;
 
+typedef struct key_pick_args {
+    sorted_keys sorted; /* the keys stay as they are */
+    int64_t segments, length;
+    int count;
+    team_shape team;
+} key_pick_args;
+
 typedef struct sort_args {
     device_grid grid; /* operands: the input, the output, the start of the input's line, the key */
     device_array input;

@@ -1,6 +1,6 @@
 /* Stable sorts of each segment of an array of keys: a bitonic network for short ones, and passes of a radix
  * sort. */
-#include "kernels/nvrtc/kernel.cuh"
+#include "kernels/nvrtc/team.cuh"
 
 /* A block takes as many whole segments as fill its tile. Ties go by position, and padding comes last. */
 KERNEL(sort_short, key_sort_args) {
@@ -41,15 +41,38 @@ KERNEL(sort_short, key_sort_args) {
 
 enum { WARPS = BLOCK_THREADS / WARP, TILE_ROUNDS = SORT_TILE / BLOCK_THREADS };
 
+template <class Visit> INLINE void each_round(Visit visit) {
+#pragma unroll
+    for (int round = 0; round < TILE_ROUNDS; round++)
+        visit(round);
+}
+
 /* Each warp takes a run of the block's tile, a round at a time. Thread d looks after digit d. */
 struct tile_share {
-    int64_t segment_start, first, count_place;
+    int64_t segment_start, tile_start, count_place;
+    int length;
 
     explicit tile_share(const key_sort_args &a) {
-        const int64_t segment = blockIdx.x / a.tiles, tile = blockIdx.x % a.tiles;
+        uint32_t segment = blockIdx.x;
+        const int64_t tile = take_digit(segment, a.tiles);
         segment_start = segment * a.length;
-        first = tile * SORT_TILE + threadIdx.x / WARP * (WARP * TILE_ROUNDS) + threadIdx.x % WARP;
-        count_place = (segment * DIGITS + threadIdx.x) * a.tiles + tile;
+        tile_start = tile * SORT_TILE;
+        length = (int)lesser<int64_t>(a.length - tile_start, SORT_TILE);
+        count_place = ((int64_t)segment * DIGITS + threadIdx.x) * a.tiles + tile;
+    }
+
+    INLINE int place(int round) {
+        return (threadIdx.x / WARP * TILE_ROUNDS + round) * WARP + threadIdx.x % WARP;
+    }
+
+    __forceinline__ bool has_key(int round) const {
+        return place(round) < length;
+    }
+
+    template <class T> __forceinline__ void read(const T *from, T *to) const {
+        each_round([&](int round) {
+            to[round] = from[segment_start + tile_start + lesser(place(round), length - 1)];
+        });
     }
 };
 
@@ -60,11 +83,14 @@ INLINE int digit_of(const key_sort_args &a, uint64_t key) {
 KERNEL(count_digits, key_sort_args) {
     __shared__ int counts[DIGITS];
     const tile_share own(a);
+    uint64_t keys[TILE_ROUNDS];
+    own.read(a.from.keys, keys);
     counts[threadIdx.x] = 0;
     __syncthreads();
-    for (int round = 0; round < TILE_ROUNDS; round++)
-        if (own.first + round * WARP < a.length)
-            atomicAdd(&counts[digit_of(a, a.from.keys[own.segment_start + own.first + round * WARP])], 1);
+    each_round([&](int round) {
+        if (own.has_key(round))
+            atomicAdd(&counts[digit_of(a, keys[round])], 1);
+    });
     __syncthreads();
     a.counts[own.count_place] = counts[threadIdx.x];
 }
@@ -80,44 +106,115 @@ INLINE uint32_t lanes_with(int digit, bool has_key) {
     return lanes;
 }
 
-/* The counts are running sums by now, so the one before a digit's own is where its keys go. */
+/* The sum of `count` over the threads before this one. */
+INLINE int sum_before(int count) {
+    __shared__ int of_warps[WARPS];
+    int sum = count;
+    for (int distance = 1; distance < WARP; distance *= 2) {
+        const int earlier = __shfl_up_sync(ALL_LANES, sum, distance);
+        sum += threadIdx.x % WARP >= distance ? earlier : 0;
+    }
+    if (threadIdx.x % WARP == WARP - 1)
+        of_warps[threadIdx.x / WARP] = sum;
+    __syncthreads();
+    for (int w = 0; w < threadIdx.x / WARP; w++)
+        sum += of_warps[w];
+    return sum - count;
+}
+
+/* The counts are running sums by now, so the one before a digit's own is where its keys go. The tile is first
+ * sorted in shared memory, so that neighbouring threads write to neighbouring places. */
 KERNEL(place_digits, key_sort_args) {
-    __shared__ int64_t seen[WARPS][DIGITS];
+    __shared__ int seen[WARPS][DIGITS];
+    __shared__ int64_t shifts[DIGITS], staged[SORT_TILE];
     const tile_share own(a);
     const int warp = threadIdx.x / WARP;
     const uint32_t lanes_before = (1U << threadIdx.x % WARP) - 1;
+    uint64_t keys[TILE_ROUNDS];
+    int ranks[TILE_ROUNDS];
+    own.read(a.from.keys, keys);
     for (int w = 0; w < WARPS; w++)
         seen[w][threadIdx.x] = 0;
     __syncthreads();
-    uint64_t keys[TILE_ROUNDS];
-    int ranks[TILE_ROUNDS];
-#pragma unroll
-    for (int round = 0; round < TILE_ROUNDS; round++) {
-        const bool has_key = own.first + round * WARP < a.length;
-        keys[round] = has_key ? a.from.keys[own.segment_start + own.first + round * WARP] : 0;
+    each_round([&](int round) {
         const int digit = digit_of(a, keys[round]);
-        const uint32_t peers = lanes_with(digit, has_key);
-        ranks[round] = (int)seen[warp][digit] + __popc(peers & lanes_before);
+        const uint32_t peers = lanes_with(digit, own.has_key(round));
+        ranks[round] = seen[warp][digit] + __popc(peers & lanes_before);
         __syncwarp();
-        if (has_key && (peers & lanes_before) == 0)
+        if (own.has_key(round) && (peers & lanes_before) == 0)
             seen[warp][digit] += __popc(peers);
         __syncwarp();
-    }
+    });
     __syncthreads();
-    int64_t start = own.count_place > 0 ? a.counts[own.count_place - 1] : 0;
+    int total = 0;
+    for (int w = 0; w < WARPS; w++)
+        total += seen[w][threadIdx.x];
+    int start = sum_before(total);
+    shifts[threadIdx.x] = (own.count_place > 0 ? a.counts[own.count_place - 1] : 0) - start;
     for (int w = 0; w < WARPS; w++) {
-        const int64_t count = seen[w][threadIdx.x];
+        const int count = seen[w][threadIdx.x];
         seen[w][threadIdx.x] = start;
         start += count;
     }
     __syncthreads();
-#pragma unroll
-    for (int round = 0; round < TILE_ROUNDS; round++) {
-        const int64_t position = own.first + round * WARP;
-        if (position >= a.length)
+
+    int64_t order[TILE_ROUNDS];
+    int digits[TILE_ROUNDS];
+    each_round([&](int round) { order[round] = own.tile_start + own.place(round); });
+    if (a.from.order)
+        own.read(a.from.order, order);
+    each_round([&](int round) {
+        ranks[round] += seen[warp][digit_of(a, keys[round])];
+        if (own.has_key(round))
+            staged[ranks[round]] = (int64_t)keys[round];
+    });
+    const auto write_staged = [&](int64_t *to, bool are_keys) {
+        __syncthreads();
+        each_round([&](int round) {
+            const int i = round * BLOCK_THREADS + threadIdx.x;
+            if (i >= own.length)
+                return;
+            digits[round] = are_keys ? digit_of(a, staged[i]) : digits[round];
+            to[shifts[digits[round]] + i] = staged[i];
+        });
+    };
+    write_staged((int64_t *)a.to.keys, true);
+    __syncthreads();
+    each_round([&](int round) {
+        if (own.has_key(round))
+            staged[ranks[round]] = order[round];
+    });
+    write_staged(a.to.order, false);
+}
+
+struct ranked_key {
+    uint64_t key;
+    int64_t position;
+
+    __forceinline__ bool operator<(ranked_key other) const {
+        return key != other.key ? key < other.key : position < other.position;
+    }
+};
+
+/* For a few of the least. Each lane offers the least that it has left, and only the winner looks again. */
+KERNEL(pick_least, key_pick_args) {
+    const team own(a.team, blockIdx.x);
+    const int64_t length = own.line < a.segments ? a.length : 0, start = own.line * length;
+    const auto least_after = [&](ranked_key taken) {
+        ranked_key least = {~0ULL, INT64_MAX};
+#pragma unroll 4
+        for (int64_t i = own.lane; i < length; i += own.lanes) {
+            const ranked_key seen = {a.sorted.keys[start + i], i};
+            least = taken < seen && seen < least ? seen : least;
+        }
+        return least;
+    };
+    ranked_key offer = least_after({0, -1});
+    for (int rank = 0; rank < a.count; rank++) {
+        const ranked_key winner = own.fold(offer, [](ranked_key x, ranked_key y) { return lesser(x, y); });
+        if (length == 0 || winner.position != offer.position)
             continue;
-        const int64_t place = seen[warp][digit_of(a, keys[round])] + ranks[round];
-        a.to.keys[place] = keys[round];
-        a.to.order[place] = a.from.order ? a.from.order[own.segment_start + position] : position;
+        a.sorted.order[start + rank] = winner.position;
+        offer = rank + 1 < a.count ? least_after(winner) : offer;
     }
 }
