@@ -90,7 +90,7 @@ static void start(builder *b, neap_booster *booster, const char *const *names,
             find_edges(b, booster, x);
         bin_rows(b, booster, x, &booster->sets[i]);
         neap_tensor *scores = first_scores(b, booster, booster->sets[i].rows);
-        booster->sets[i].scores = scores ? neap_retain(scores) : NULL;
+        booster->sets[i].scores = neap_retain(scores);
     }
     bundle_columns(b, booster);
 }
@@ -178,7 +178,7 @@ static neap_status add_tree(neap_booster *booster, int64_t output, neap_tensor *
     }
     neap_tensor *terms, *nodes;
     find_terms(&b, booster, gradients, hessians, &terms, &nodes);
-    nodes = !b.status && nodes ? neap_retain(nodes) : NULL;
+    nodes = b.status ? NULL : neap_retain(nodes);
     /* The tree can then use the derivatives' memory. */
     TRY(builder_finish(&b, terms, &terms));
     return grow_tree(booster, output, terms, nodes, scores);

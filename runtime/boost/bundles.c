@@ -72,7 +72,7 @@ void bundle_columns(builder *b, neap_booster *booster) {
     neap_tensor *inputs[] = {set->by_column, moved(b, places, booster->device),
                              moved(b, starts, booster->device)};
     neap_tensor *by_row = narrowed(b, emit(b, &bundle_op, inputs, 3, NULL), 1, 0, booster->bundles);
-    set->by_row = by_row ? neap_retain(by_row) : NULL;
+    set->by_row = neap_retain(by_row);
 }
 
 const sum_pair *column_histogram(const neap_booster *booster, const sum_pair *node, int64_t column,

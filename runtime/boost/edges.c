@@ -104,5 +104,5 @@ static const neap_op bin_op = {.name = "bin", .infer = bin_infer, .kernel = KERN
 
 void bin_rows(builder *b, const neap_booster *booster, neap_tensor *x, row_set *set) {
     neap_tensor *bins = binary(b, &bin_op, x, moved(b, booster->edges, booster->device));
-    set->by_column = bins ? neap_retain(bins) : NULL;
+    set->by_column = neap_retain(bins);
 }

@@ -92,8 +92,8 @@ void row_set_open(builder *b, neap_booster *booster, const neap_boost_data *data
     }
     if (b->status || !builder_check(b, team_agree(options->team, "rows of %" PRId64 " columns", x->shape[1])))
         return;
-    set->labels = labels ? neap_retain(labels) : NULL;
-    set->weights = weights ? neap_retain(weights) : NULL;
+    set->labels = neap_retain(labels);
+    set->weights = neap_retain(weights);
     const int64_t highest = count_rows(b, options->team, own, set);
     if (booster->outputs == 0)
         booster->outputs = max_i64(highest, 2);

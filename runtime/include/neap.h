@@ -135,8 +135,8 @@ NEAP_API neap_status neap_empty(neap_context *context, neap_dtype dtype, neap_de
 /* A CPU tensor holding a copy of row-major `data`. */
 NEAP_API neap_status neap_from_data(neap_context *context, neap_dtype dtype, int rank, const int64_t *shape,
                                     const void *data, neap_tensor **out);
+/* Both accept NULL, on any thread. */
 NEAP_API neap_tensor *neap_retain(neap_tensor *tensor);
-/* Accepts NULL, on any thread. */
 NEAP_API void neap_release(neap_tensor *tensor);
 
 NEAP_API const neap_layout *neap_layout_of(const neap_tensor *tensor);

@@ -40,6 +40,12 @@ TEST(bad_calls_return_a_status_and_a_message) {
     neap_release(t);
 }
 
+TEST(null_may_be_retained_and_released) {
+    neap_tensor *none = neap_retain(NULL);
+    CHECK(none == NULL);
+    neap_release(none);
+}
+
 TEST(a_tensor_outlives_its_context) {
     neap_context *other = NULL;
     CHECK(neap_context_new(&other) == NEAP_OK);
