@@ -13,6 +13,15 @@ describe("the prompt #cpu", function()
     assert.equal("42\n", session "math.max(6)\n_ * 7":match "\n(.*)")
   end)
 
+  it("draws a plot once, and still has its text", function()
+    local drawing = session "neap.plot { 1, 2 };"
+    assert.matches("┤", drawing)
+    assert.equal(drawing, session "neap.plot { 1, 2 }")
+    assert.equal(drawing .. drawing, session "neap.plot { 1, 2 }\n_")
+    assert.matches("^entry 1:1: plot: ", session "neap.plot(1)")
+    assert.matches("Prints a curve", session "?neap.plot")
+  end)
+
   it("continues an entry over lines", function()
     assert.equal("3\na\nb\n4\n", session "1 +\n2\n[[a\nb]]\nfunction f(x)\n\n  return x -- same\nend\nf(4)")
     assert.matches("^entry 1:%d: .*near '<eof>'\n$", session "if true then")

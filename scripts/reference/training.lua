@@ -133,7 +133,7 @@ neap.batches(tensors: Tensor|Tensor[], options?: { size?: integer, shuffle?: boo
   > for x in neap.batches({ neap.range(1, 5) }, { size = 2 }) do print(x) end
 neap.plot(values: Tensor|table, options?: { title?: string, log?: boolean, width?: integer, height?: integer }): string
   Prints a curve, and returns that text. `values` is a vector, an array, or a table of up to 8 of those by name.
-  > neap.plot(neap.linspace(0, 6, 50):sin(), { title = "sine" });
+  > neap.plot(neap.linspace(0, 6, 50):sin(), { title = "sine" })
 neap.progress(total: integer, label?: string): Progress
   A bar on standard error. A log gets only its last line.
   > for epoch in neap.progress(3, "epochs") do end

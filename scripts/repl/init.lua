@@ -21,19 +21,30 @@ local function pack(...)
   return { n = select("#", ...), ... }
 end
 
+--- The text of this entry's last plot, which is on the screen already.
+---@type string?
+local drawn
+
+local plot = neap.plot
+function neap.plot(...)
+  drawn = plot(...)
+  return drawn
+end
+
 ---@param entry repl.Entry
 ---@param name string  for error messages
 local function evaluate(entry, name)
   if entry.question then return print(require "repl.help"(entry.question)) end
   local entry_chunk = locals.compile(entry.code, name)
   if entry.timed then neap.synchronize() end -- a GPU may still be at earlier work
+  drawn = nil
   local started, cpu_started = neap.now(), clock()
   local values = pack(entry_chunk())
   if entry.timed then neap.synchronize() end
   local seconds, cpu_seconds = neap.now() - started, clock() - cpu_started
   if values.n > 0 then
     rawset(_G, "_", values[1])
-    print(display.values(values))
+    if not (drawn and values.n == 1 and rawequal(values[1], drawn)) then print(display.values(values)) end
   end
   if entry.timed then print(("time: %s, CPU %s"):format(duration(seconds), duration(cpu_seconds))) end
 end
