@@ -24,7 +24,8 @@
     X(RELU_BACKWARD, relu_backward, 2) X(TANH_BACKWARD, tanh_backward, 2) \
     X(SIGMOID_BACKWARD, sigmoid_backward, 2) X(SILU_BACKWARD, silu_backward, 2) \
     X(GELU_ERF_BACKWARD, gelu_erf_backward, 2) X(GELU_TANH_BACKWARD, gelu_tanh_backward, 2) \
-    X(MULTIPLY_ADD, multiply_add, 3) X(DROP, drop, 3) X(HUBER, huber, 2) X(LOGISTIC_LOSS, logistic_loss, 2)
+    X(MULTIPLY_ADD, multiply_add, 3) X(DROP, drop, 3) X(HUBER, huber, 2) X(LOGISTIC_LOSS, logistic_loss, 2) \
+    X(LOGISTIC_LOSS_BACKWARD, logistic_loss_backward, 3) X(SCALED_DEVIATION, scaled_deviation, 3)
 // clang-format on
 
 #define ALL_FORMULAS(X) NUMERIC_FORMULAS(X) FLOAT_FORMULAS(X)
@@ -106,6 +107,7 @@ FORMULA value formula_leaky_relu(value x, value slope) { return v_pick(x > ZERO,
 FORMULA value formula_div(value x, value y) { return x / y; }
 FORMULA value formula_atan2(value y, value x) { return v_atan2(y, x); }
 FORMULA value formula_multiply_add(value x, value y, value z) { return x * y + z; }
+FORMULA value formula_scaled_deviation(value x, value mean, value factor) { return (x - mean) * factor; }
 FORMULA value formula_drop(value x, value draw, value p) { return v_pick(draw < p, ZERO, x / (ONE - p)); }
 FORMULA value formula_relu_backward(value grad, value y) { return v_pick(y <= ZERO, ZERO, grad); }
 FORMULA value formula_tanh_backward(value grad, value y) { return grad * (ONE - y * y); }
@@ -121,6 +123,12 @@ FORMULA value formula_huber(value error, value delta) {
  */
 FORMULA value formula_logistic_loss(value x, value y) {
     return v_log1p(v_exp(-v_abs(x))) + x * (TRUTH(x > ZERO) - y);
+}
+
+/* The slope is sigmoid(x) - y, and (1 - y) - sigmoid(-x). The small sigmoid is not rounded against 1. */
+FORMULA value formula_logistic_loss_backward(value grad, value x, value y) {
+    value odds = v_exp(-v_abs(x)), small = odds / (ONE + odds);
+    return grad * v_pick(x > ZERO, (ONE - y) - small, small - y);
 }
 
 FORMULA value normal_cdf(value x) {

@@ -54,6 +54,15 @@ describe("grad", function()
     H.close({ 0, 0, 0 }, (grad(ties, function() return ties:slice(1, 1, 2):std() end)))
   end)
 
+  it("of a variance is accurate where the mean is not a float of that dtype", function()
+    for dtype, offset in pairs { float32 = 2 ^ 23, float64 = 2 ^ 52 } do
+      local near = H.tensor({ offset, offset, offset + 1 }, dtype)
+      H.close({ -1 / 3, -1 / 3, 2 / 3 }, (grad(near, neap.var, near)), 1e-6)
+    end
+    local large = neap.tensor { -3e38, 3e38, 3e38 }
+    H.close({ -3 ^ -0.5, 12 ^ -0.5, 12 ^ -0.5 }, (grad(large, neap.std, large)), 1e-6)
+  end)
+
   it("sums over many rows taken one by one, and walks a long tape", function()
     local m = neap.ones { 50, 2 }
     H.close((neap.range(1, 50) + 1):unsqueeze(2):expand { 50, 2 }, (grad(m, function()

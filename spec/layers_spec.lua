@@ -160,6 +160,14 @@ describe("the losses", function()
     H.raises(function() nn.binary_cross_entropy_with_logits(x, x:unsqueeze(2)) end, "the targets {3, 1}")
   end)
 
+  it("keep the small slope and curvature of a confident binary prediction", function()
+    local x, y = neap.tensor { 20, -20, 60, -60 }, neap.tensor { 1, 0, 1, 0 }
+    local function slope() return (neap.grad(x, nn.binary_cross_entropy_with_logits, x, y)) end
+    local sizes = (-x:abs()):exp() / 4
+    H.close({ -1, 1, -1, 1 }, slope() / sizes, 1e-5)
+    H.close({ 1, 1, 1, 1 }, neap.grad(x, function() return slope():sum() end) / sizes, 1e-5)
+  end)
+
   it("give cross entropy the gradient of its formula", function()
     H.seed(8)
     for round = 1, H.rounds(24) do

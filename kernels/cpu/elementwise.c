@@ -9,6 +9,7 @@ int64_t cpu_formula_work(kernel_id id) {
     case KERNEL_TANH_BACKWARD:
     case KERNEL_SIGMOID_BACKWARD:
     case KERNEL_MULTIPLY_ADD:
+    case KERNEL_SCALED_DEVIATION:
     case KERNEL_LEAKY_RELU: return 1;
     case KERNEL_DROP:
     case KERNEL_HUBER:

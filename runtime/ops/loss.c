@@ -96,11 +96,34 @@ const neap_op huber_loss_op = {
     .fuses = true,
     .group = GROUP_NN};
 
+static neap_tensor *logistic_slope(builder *b, neap_tensor *grad, neap_tensor *x, neap_tensor *y) {
+    return emit(b, &logistic_loss_backward_op, (neap_tensor *[]){grad, x, y}, 3, NULL);
+}
+
+static neap_tensor *logistic_loss_second_backward(builder *b, grad_call *call, int input) {
+    if (input == 0)
+        return logistic_slope(b, call->grad, saved_input(call, 1), saved_input(call, 2));
+    neap_tensor *both = times(b, call->grad, saved_input(call, 0));
+    if (input == 2)
+        return unary(b, &neg_op, both);
+    /* The curvature is sigmoid(x) sigmoid(-x), and the slope for a target of 0 is such a factor. */
+    neap_tensor *x = cast(b, saved_input(call, 1), call->outputs[0].layout.dtype), *zero = number(b, 0);
+    return logistic_slope(b, logistic_slope(b, both, x, zero), unary(b, &neg_op, x), zero);
+}
+
+const neap_op logistic_loss_backward_op = {
+    .name = "logistic_loss_backward",
+    .params = PARAMS(OPERAND_PARAM("grad"), OPERAND_PARAM("x"), OPERAND_PARAM("y")),
+    .infer = infer_float,
+    .kernel = KERNEL_LOGISTIC_LOSS_BACKWARD,
+    .backward = logistic_loss_second_backward,
+    .saves = {SAVE_SECOND | SAVE_THIRD, SAVE_FIRST | SAVE_SECOND, SAVE_FIRST},
+    .group = GROUP_INTERNAL};
+
 static neap_tensor *logistic_loss_backward(builder *b, grad_call *call, int input) {
-    neap_tensor *x = cast(b, saved_input(call, 0), call->outputs[0].layout.dtype);
-    return times(b, call->grad,
-                 input == 0 ? minus(b, unary(b, &sigmoid_op, x), saved_input(call, 1))
-                            : unary(b, &neg_op, x));
+    neap_tensor *x = saved_input(call, 0);
+    return input == 0 ? logistic_slope(b, call->grad, x, saved_input(call, 1))
+                      : times(b, call->grad, unary(b, &neg_op, cast(b, x, call->outputs[0].layout.dtype)));
 }
 
 const neap_op logistic_loss_op = {.name = "logistic_loss",

@@ -1,6 +1,7 @@
 /* Reductions over any set of dimensions. */
 #include <math.h>
 
+#include "runtime/autograd/tape.h"
 #include "runtime/ops/rules.h"
 
 static const op_param reduce_params[] = {TENSOR_PARAM("t"),
@@ -157,15 +158,64 @@ const neap_op argmin_op = {
 const neap_op argmax_op = {
     .name = "argmax", .params = position_params, .infer = position_infer, .kernel = KERNEL_ARGMAX};
 
+/* The result has the dtype of x, though the arithmetic may be wider. */
+static neap_status scaled_deviation_infer(const op_call *call, op_plan *plan) {
+    TRY(infer_float(call, plan));
+    if (dtype_is_float(input_layout(call, 0)->dtype))
+        plan->outputs[0].dtype = input_layout(call, 0)->dtype;
+    return NEAP_OK;
+}
+
+static neap_tensor *scaled_deviation_backward(builder *b, grad_call *call, int input) {
+    if (input == 2)
+        return times(b, call->grad, minus(b, saved_input(call, 0), saved_input(call, 1)));
+    neap_tensor *grad = times(b, call->grad, saved_input(call, 2));
+    return input == 0 ? grad : unary(b, &neg_op, grad);
+}
+
+const neap_op scaled_deviation_op = {
+    .name = "scaled_deviation",
+    .params = PARAMS(TENSOR_PARAM("x"), OPERAND_PARAM("mean"), OPERAND_PARAM("factor")),
+    .infer = scaled_deviation_infer,
+    .kernel = KERNEL_SCALED_DEVIATION,
+    .backward = scaled_deviation_backward,
+    .saves = {SAVE_THIRD, SAVE_THIRD, SAVE_FIRST | SAVE_SECOND},
+    .group = GROUP_INTERNAL};
+
+/* The saved mean is a constant, and is rounded. Taking off the mean of what is left gives a second derivative
+ * its path, and float64 its last digits. */
+static neap_tensor *squares_backward(builder *b, grad_call *call, int input UNUSED) {
+    const unsigned dims = call->attrs->reduce.dims;
+    neap_tensor *x = saved_input(call, 1), *mean = saved_input(call, 2);
+    neap_tensor *factor = reshaped(b, scaled(b, call->grad, 2), &mean->layout);
+    if (x->layout.dtype == NEAP_FLOAT64 || is_differentiated_again(b)) {
+        x = minus(b, x, mean);
+        mean = reduced(b, &mean_op, x, dims, true);
+    }
+    return emit(b, &scaled_deviation_op, (neap_tensor *[]){x, mean, factor}, 3, NULL);
+}
+
+/* Of (squares, x, mean): a view of the sums of squares, which ties them to x on the tapes in one step. */
+static const neap_op squares_op = {.name = "var",
+                                   .infer = infer_like_input,
+                                   .effect = NEAP_VIEW,
+                                   .backward = squares_backward,
+                                   .saves = {0, SAVE_SECOND | SAVE_THIRD}};
+
 /* In two passes, which does not cancel when the mean is large, and in float64, where squares have room. */
 static neap_tensor *wide_variance(builder *b, const op_call *call) {
     const reduce_attrs reduce = call->attrs->reduce;
-    builder_check(b, require_float(input_layout(call, 0), "the tensor"));
-    neap_tensor *x = cast(b, call->inputs[0], NEAP_FLOAT64);
-    neap_tensor *deviation = minus(b, x, reduced(b, &mean_op, x, reduce.dims, true));
+    neap_tensor *input = call->inputs[0];
+    builder_check(b, require_float(&input->layout, "the tensor"));
+    const bool is_tracked = tape_tracks(b->context, input);
+    neap_tensor *x = is_tracked ? unary(b, &detach_op, input) : input;
+    /* With one reader, the cast is fused away. The subtraction widens x by itself. */
+    neap_tensor *mean = reduced(b, &mean_op, cast(b, x, NEAP_FLOAT64), reduce.dims, true);
+    neap_tensor *deviation = minus(b, x, mean);
     neap_tensor *squares = reduced(b, &sum_op, times(b, deviation, deviation), reduce.dims, reduce.keepdim);
-    return over(b, squares,
-                number(b, (double)max_i64(reduced_count(input_layout(call, 0), reduce.dims) - 1, 0)));
+    if (is_tracked)
+        squares = emit(b, &squares_op, (neap_tensor *[]){squares, input, mean}, 3, call->attrs);
+    return over(b, squares, number(b, (double)max_i64(reduced_count(&input->layout, reduce.dims) - 1, 0)));
 }
 
 static neap_tensor *var_compose(builder *b, const op_call *call) {
