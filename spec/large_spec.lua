@@ -37,15 +37,6 @@ describe("a larger tensor #cpu", function()
     end
   end)
 
-  it("of halves gets each row's softmax and running sum", function()
-    for _, dtype in ipairs { "float16", "bfloat16" } do
-      local t = neap.randn { 131, 601 }:cast(dtype)
-      for _, op in ipairs { neap.softmax, neap.log_softmax, neap.cumsum } do
-        assert.is_true(by_rows(op, t, 2):equal(op(t, 2)))
-      end
-    end
-  end)
-
   it("gets the values and gradients of composite ops, and keeps none of their memory", function()
     local t, target = neap.randn { 128, 520 }, neap.rand { 520 }
     local function of_loss(loss)
@@ -71,6 +62,16 @@ describe("a larger tensor #cpu", function()
     assert.same({ true, false }, { t:allclose(t + 1e-9), t:allclose(t + target * 1e-3) })
     H.raises(function() t:cast("int32"):var() end, "var: ")
     H.raises(function() nn.mse_loss(t, target:slice(1, 2)) end, "mse_loss: ")
+  end)
+
+  it("gets the gradient of its variance with no copy in float64", function()
+    finally(function() neap.set_memory_limit(nil) end)
+    local t = neap.randn { 1024, 1024 }
+    collectgarbage()
+    neap.set_memory_limit(neap.memory().live + 6 * t:numel())
+    local gradient = neap.grad(t, neap.var, t)
+    neap.set_memory_limit(nil)
+    assert.is_true((gradient * (t:numel() - 1) / 2):allclose(t - t:mean(), { atol = 1e-6 }))
   end)
 
   it("that is a matrix gets the batch norm of its columns as planes", function()

@@ -1,8 +1,9 @@
-/* Kernels that follow an index, or find one. */
+/* Kernels that read through an index, or find one. */
+#include "kernels/cpu/index.h"
+
 #include <stdatomic.h>
 
 #include "kernels/calls.h"
-#include "kernels/cpu/cpu.h"
 #include "kernels/cpu/walk.h"
 
 typedef struct check_job {
@@ -53,19 +54,7 @@ neap_status cpu_checked_index(kernel_call *call, const neap_layout *index, int64
     return NEAP_OK;
 }
 
-/* Element i of LISTED pairs with the element of INDEXED that is in the same place, except that along the
- * indexed dimension it is at position INDEX[i]. */
-enum { INDEXED, INDEX, LISTED };
-
-typedef struct index_job {
-    neap_layout operands[3];
-    int64_t indexed_stride;
-    grid lines;
-    grid_axis line;
-    int64_t piece; /* one item of work: elements of a line to gather, or lines to scatter */
-} index_job;
-
-static void plan_lines(index_job *job, int dim) {
+void plan_lines(index_job *job, int dim) {
     const neap_layout *operands = job->operands;
     job->indexed_stride = operands[INDEXED].rank > 0 ? operands[INDEXED].strides[dim] : 0;
     grid_start(&job->lines, 3);
@@ -110,7 +99,7 @@ static void gather(kernel_call *call, index_job *job) {
                  gather_lines, job);
 }
 
-static neap_status check_index_input(kernel_call *call, index_job *job) {
+neap_status check_index_input(kernel_call *call, index_job *job) {
     const int64_t limit = layout_split(call->inputs[0], call->attrs->along.dim).size;
     return cpu_checked_index(call, call->inputs[1], limit, &job->operands[INDEX]);
 }
@@ -131,46 +120,6 @@ neap_status cpu_index_select_kernel(kernel_call *call) {
         return status;
     job.operands[INDEX] = spread_index(&job.operands[INDEX], call->outputs[0], call->attrs->along.dim);
     gather(call, &job);
-    return NEAP_OK;
-}
-
-/* Lines that may add to the same element are in one group, which one thread does in the index's order. So
- * sums repeat bit for bit. */
-static void scatter_groups(void *shared, int64_t first, int64_t end, int worker UNUSED) {
-    const index_job *job = shared;
-    const neap_layout *operands = job->operands;
-    const int64_t *steps = job->line.strides;
-    walker w = walk_from(&job->lines, first * job->piece);
-    for (int64_t left = (end - first) * job->piece; left > 0; left--, walk_on(&job->lines, &w))
-        cpu_loops(operands[INDEXED].dtype)
-            ->fold->scatter_add(layout_at(&operands[INDEXED], w.offsets[INDEXED]), steps[INDEXED],
-                                job->indexed_stride, (const int64_t *)operands[INDEX].data + w.offsets[INDEX],
-                                steps[INDEX], layout_at(&operands[LISTED], w.offsets[LISTED]), steps[LISTED],
-                                job->line.size);
-}
-
-neap_status cpu_scatter_add_kernel(kernel_call *call) {
-    const neap_layout *output = call->outputs[0], *source = call->inputs[2];
-    const neap_dtype dtype = dtype_widened(output->dtype);
-    index_job job;
-    neap_status status = check_index_input(call, &job);
-    if (status)
-        return status;
-    void *sums = cpu_result(call, output);
-    const void *terms = source->dtype == dtype ? source->data : cpu_dense(call, source, dtype);
-    if (!sums || !terms)
-        return NEAP_NO_MEMORY;
-    job.operands[INDEXED] = dense_layout(output, dtype, sums);
-    job.operands[LISTED] = source->dtype == dtype ? *source : dense_layout(source, dtype, terms);
-    cpu_copy(call, &job.operands[INDEXED], call->inputs[0]);
-    if (job.operands[INDEX].numel > 0) {
-        plan_lines(&job, call->attrs->along.dim);
-        const bool disjoint = job.lines.rank > 0 && job.lines.axes[0].strides[INDEXED] != 0;
-        const int64_t groups = disjoint ? job.lines.axes[0].size : 1;
-        job.piece = grid_cells(&job.lines) / groups;
-        cpu_parallel(call, groups, job.piece * (8 * job.line.size + 64), scatter_groups, &job);
-    }
-    cpu_commit(call, output, sums);
     return NEAP_OK;
 }
 

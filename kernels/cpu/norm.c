@@ -1,5 +1,5 @@
 /* Layer, RMS and batch norm, and their gradients. */
-#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/rows.h"
 
 /* The gradients of a row norm's weight and bias are summed in parts, which depend on the shape alone. */
 enum { MOST_PARTS = 64, LEAST_PART_ROWS = 16 };
@@ -9,6 +9,7 @@ typedef struct norm_job {
     int64_t size; /* of an element */
     dim_split split;
     norm_args first; /* for the first row or channel */
+    const row_pass *rows;
     int64_t parts;
     int64_t channels_at_once; /* more than one only as the columns of a matrix */
 } norm_job;
@@ -17,12 +18,9 @@ static void *shifted(const norm_job *job, const void *data, int64_t elements) {
     return data ? (char *)data + elements * job->size : NULL;
 }
 
-static norm_args args_at(const norm_job *job, int64_t offset) {
-    norm_args args = job->first;
-    args.x.data = shifted(job, args.x.data, offset);
-    args.grad = shifted(job, args.grad, offset);
-    args.result = shifted(job, args.result, offset);
-    return args;
+static bool take_input(kernel_call *call, int input, const void **out) {
+    return input >= call->input_count || !call->inputs[input] ||
+           (*out = cpu_dense(call, call->inputs[input], dtype_widened(call->inputs[0]->dtype))) != NULL;
 }
 
 /* The third input is the bias, or for a gradient that of the result. */
@@ -30,56 +28,69 @@ static bool start_job(kernel_call *call, int dim, bool is_backward, norm_job *jo
     const neap_dtype dtype = dtype_widened(call->inputs[0]->dtype);
     *job = (norm_job){cpu_loops(dtype)->norm, dtype_size(dtype), layout_split(call->inputs[0], dim),
                       .first.eps = call->attrs->norm.eps};
-    const void **places[] = {&job->first.x.data, &job->first.weight,
-                             is_backward ? &job->first.grad : &job->first.bias};
-    for (int i = 0; i < min_i64(call->input_count, 3); i++)
-        if (call->inputs[i] && !(*places[i] = cpu_dense(call, call->inputs[i], dtype)))
-            return false;
-    return (job->first.result = cpu_result(call, call->outputs[0])) != NULL;
+    return take_input(call, 1, &job->first.weight) && (is_backward || take_input(call, 2, &job->first.bias));
 }
 
-static void normalize_rows(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void run_rows(const void *shared, const row_batch *batch) {
     const norm_job *job = shared;
-    norm_args args = args_at(job, first * job->split.size);
-    args.x.rows = end - first;
-    job->loops->rows(&args);
+    norm_args args = job->first;
+    args.x.data = batch->input;
+    args.x.rows = batch->rows;
+    args.grad = batch->second_input;
+    args.result = batch->result;
+    (args.grad ? job->loops->rows_backward : job->loops->rows)(&args);
 }
 
-static void differentiate_parts(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void differentiate_parts(void *shared, int64_t first, int64_t end, int worker) {
     const norm_job *job = shared;
+    const int64_t rows = job->split.outer, cols = job->split.size;
+    norm_job own = *job;
     for (int64_t part = first; part < end; part++) {
-        const int64_t row = job->split.outer * part / job->parts;
-        norm_args args = args_at(job, row * job->split.size);
-        args.x.rows = job->split.outer * (part + 1) / job->parts - row;
-        args.weight_grad = memset(shifted(job, args.weight_grad, 2 * part * job->split.size), 0,
-                                  2 * job->split.size * job->size);
-        args.bias_grad = shifted(job, args.weight_grad, job->split.size);
-        job->loops->rows_backward(&args);
+        own.first.weight_grad = memset(shifted(job, job->first.weight_grad, 2 * part * cols), 0, 2 * cols * job->size);
+        own.first.bias_grad = shifted(job, own.first.weight_grad, cols);
+        pass_rows(job->rows, rows * part / job->parts, rows * (part + 1) / job->parts, worker, run_rows, &own);
     }
 }
 
-neap_status cpu_row_norm_kernel(kernel_call *call) {
-    const bool is_backward = call->id == KERNEL_LAYER_NORM_GRAD || call->id == KERNEL_RMS_NORM_GRAD;
-    norm_job job;
-    if (!start_job(call, call->inputs[0]->rank - 1, is_backward, &job))
+static neap_status differentiate_rows(kernel_call *call, norm_job *job) {
+    const int64_t rows = job->split.outer, cols = job->split.size;
+    job->parts = min_i64(ceil_div(rows, LEAST_PART_ROWS), MOST_PARTS);
+    if (!(job->first.weight_grad = cpu_scratch(call, 2 * job->parts * cols, job->size)))
         return NEAP_NO_MEMORY;
-    const int64_t rows = job.split.outer, cols = job.first.x.cols = job.first.x.row_stride = job.split.size;
-    job.first.centers = call->id == KERNEL_LAYER_NORM || call->id == KERNEL_LAYER_NORM_GRAD;
-    job.parts = min_i64(ceil_div(rows, LEAST_PART_ROWS), MOST_PARTS);
-    if (is_backward && !(job.first.weight_grad = cpu_scratch(call, 2 * job.parts * cols, job.size)))
-        return NEAP_NO_MEMORY;
-    if (is_backward)
-        cpu_parallel(call, job.parts, ceil_div(rows, job.parts) * (5 * cols + 256), differentiate_parts,
-                     &job);
-    else
-        cpu_parallel(call, rows, 2 * cols + 128, normalize_rows, &job);
-    for (int i = 0; is_backward && i < 2; i++)
+    cpu_parallel(call, job->parts, ceil_div(rows, job->parts) * (5 * cols + 256), differentiate_parts, job);
+    for (int i = 0; i < 2; i++)
         cpu_loops(call->outputs[1]->dtype)
             ->fold->columns[FOLD_SUM](
-                &(panel){shifted(&job, job.first.weight_grad, i * cols), job.parts, cols, 2 * cols},
+                &(panel){shifted(job, job->first.weight_grad, i * cols), job->parts, cols, 2 * cols},
                 call->outputs[1 + i]->data);
-    cpu_commit(call, call->outputs[0], job.first.result);
+    stage_finish(call, &job->rows->result);
     return NEAP_OK;
+}
+
+neap_status cpu_row_norm_kernel(kernel_call *call) {
+    const neap_layout *x = call->inputs[0];
+    const bool is_backward = call->id == KERNEL_LAYER_NORM_GRAD || call->id == KERNEL_RMS_NORM_GRAD;
+    norm_job job;
+    if (!start_job(call, x->rank - 1, is_backward, &job))
+        return NEAP_NO_MEMORY;
+    const int64_t cols = job.first.x.cols = job.first.x.row_stride = job.split.size;
+    job.first.centers = call->id == KERNEL_LAYER_NORM || call->id == KERNEL_LAYER_NORM_GRAD;
+    row_pass rows;
+    job.rows = &rows;
+    if (!plan_rows(call, x, is_backward ? call->inputs[2] : NULL, dtype_widened(x->dtype), (row_shape){job.split.outer, cols, cols}, &rows))
+        return NEAP_NO_MEMORY;
+    if (is_backward)
+        return differentiate_rows(call, &job);
+    pass_all_rows(call, &rows, 2 * cols + 128, run_rows, &job);
+    return NEAP_OK;
+}
+
+static norm_args args_at(const norm_job *job, int64_t offset) {
+    norm_args args = job->first;
+    args.x.data = shifted(job, args.x.data, offset);
+    args.grad = shifted(job, args.grad, offset);
+    args.result = shifted(job, args.result, offset);
+    return args;
 }
 
 static void normalize_channels(void *shared, int64_t first, int64_t end, int worker UNUSED) {
@@ -104,7 +115,8 @@ static void normalize_channels(void *shared, int64_t first, int64_t end, int wor
 neap_status cpu_batch_norm_kernel(kernel_call *call) {
     const bool is_backward = call->id == KERNEL_BATCH_NORM_GRAD;
     norm_job job;
-    if (!start_job(call, 1, is_backward, &job))
+    if (!start_job(call, 1, is_backward, &job) || !take_input(call, 0, &job.first.x.data) ||
+        (is_backward && !take_input(call, 2, &job.first.grad)) || !(job.first.result = cpu_result(call, call->outputs[0])))
         return NEAP_NO_MEMORY;
     job.first.x =
         (panel){job.first.x.data, job.split.outer, job.split.inner, job.split.size * job.split.inner};

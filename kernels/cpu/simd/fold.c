@@ -178,10 +178,10 @@ static void add_segments(const panel *from, const int64_t *picks, const int64_t 
             count += (uint64_t)(ids[i] - 1 - first) < (uint64_t)(end - first);
         }
         for (int64_t i = 0; i < count; i++) {
-            elem *sums = to + (ids[own[i]] - 1) * width;
+            elem *sums = to + (ids[own[i]] - 1 - first) * width;
             const elem *row = rows + (picks ? picks[own[i]] - 1 : own[i]) * from->row_stride;
             const int64_t later = own[min_i64(i + AHEAD, count - 1)];
-            __builtin_prefetch(to + (ids[later] - 1) * width, 1);
+            __builtin_prefetch(to + (ids[later] - 1 - first) * width, 1);
             for (int64_t c = 0; picks && c < min_i64(width, FETCHED); c += 64 / ELEM_BYTES)
                 __builtin_prefetch(rows + (picks[later] - 1) * from->row_stride + c);
             if (width < LANES)

@@ -72,7 +72,7 @@ typedef struct fold_loops {
     /* to[i * to_step + (index[i * index_step] - 1) * to_stride] += from[i * from_step] */
     void (*scatter_add)(void *to, int64_t to_step, int64_t to_stride, const int64_t *index,
                         int64_t index_step, const void *from, int64_t from_step, int64_t count);
-    /* Adds row i, or row picks[i] - 1, to row ids[i] - 1 of `to`, if that is one of first..end-1. */
+    /* Adds row i, or row picks[i] - 1, to sum ids[i] - 1 if that is in first..end-1, which are at `to`. */
     void (*add_segments)(const panel *from, const int64_t *picks, const int64_t *ids, int64_t first,
                          int64_t end, void *to);
 } fold_loops;
