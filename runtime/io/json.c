@@ -1,9 +1,8 @@
 /* JSON text as a tree of plain structs. */
 #include "runtime/io/json.h"
 
-#include <errno.h>
-
 #include "runtime/core/heap.h"
+#include "runtime/io/json_feed.h"
 #include "runtime/io/text.h"
 
 #define TOO_DEEP "arrays and objects are nested too deep"
@@ -16,14 +15,12 @@ neap_status parse_json(const char *text, size_t length, size_t flags, json_t **o
         return no_memory_for_json();
     json_error_t error;
     const locale_t hosts = uselocale(plain);
-    errno = 0;
-    *out = json_loadb(length ? text : "", length, flags, &error);
-    const bool lacked_memory = errno == ENOMEM;
+    bool lacked_memory;
+    *out = load_json_whole(length ? text : "", length, flags, &error, &lacked_memory);
     uselocale(hosts);
     if (*out)
         return NEAP_OK;
-    /* Most of Jansson's failed allocations leave no message, and the others blame the text. */
-    if (error.text[0] && !lacked_memory)
+    if (!lacked_memory)
         *code = json_error_code(&error);
     const char *cause = error.text;
     switch (*code) {
@@ -86,7 +83,7 @@ static neap_status grow_tree(json_t *document, neap_json **out) {
 }
 
 neap_status neap_decode_json(const char *text, size_t length, neap_json **out) {
-    const size_t mark = text_mark_length(text, length), flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
+    const size_t mark = text_mark_length(text, length), flags = JSON_ALLOW_NUL;
     json_t *document = NULL;
     enum json_error_code code;
     neap_status status = parse_json(text + mark, length - mark, flags, &document, &code);
