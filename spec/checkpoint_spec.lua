@@ -78,6 +78,23 @@ describe("a checkpoint", function()
     assert.is_true(before == neap.io.encode_checkpoint(run))
   end)
 
+  it("has changed none of neap's parts when one of the user's takes the last of the memory #cpu", function()
+    finally(function() neap.set_memory_limit(nil) end)
+    local function with_glutton(run)
+      run.taker = { state = function() return {} end }
+      function run.taker.load_state()
+        neap.set_memory_limit(1)
+        neap.zeros { 1000 }
+      end
+      return run
+    end
+    local bytes, run = neap.io.encode_checkpoint(with_glutton(new_run(1, 50))), with_glutton(new_run(2, 50))
+    local before = neap.io.encode_checkpoint(run)
+    H.raises(function() neap.io.decode_checkpoint(bytes, run) end, "memory")
+    neap.set_memory_limit(nil)
+    assert.is_true(before == neap.io.encode_checkpoint(run))
+  end)
+
   it("holds only data, under distinct names", function()
     local loop = {}
     loop.again = loop

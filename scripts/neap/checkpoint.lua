@@ -15,7 +15,8 @@ local checkpoint = {}
 ---@class neap.CheckpointPart
 ---@field prefix string  goes before the keys of its state
 ---@field get fun(): neap.Tensors
----@field set fun(saved: neap.Tensors)
+---@field plan fun(load: neap.Load, saved: neap.Tensors)?  for a part that neap knows how to load
+---@field set fun(saved: neap.Tensors)?  for any other
 
 ---@param holder table
 ---@param key any
@@ -25,10 +26,14 @@ local function part_at(holder, key, name)
   local value = holder[key]
   local kind = type(value)
   if kind == "table" and type(value.state) == "function" and type(value.load_state) == "function" then
+    local planner = state.planners[value.load_state]
     return {
       prefix = name .. ".",
       get = function()
         return value:state()
+      end,
+      plan = planner and function(load, saved)
+        planner(load, value, saved)
       end,
       set = function(saved)
         value:load_state(saved)
@@ -41,10 +46,13 @@ local function part_at(holder, key, name)
       get = function()
         return { [name] = check.is_tensor(value) and value or core.tensor(value, { dtype = dtype }) }
       end,
-      set = function(saved)
-        if check.is_tensor(value) then return state.restore({ [name] = holder[key] }, saved) end
-        local loaded = saved[name]:item()
-        holder[key] = compat.is_integer(value) and compat.integer_if_whole(loaded) or loaded
+      plan = function(load, saved)
+        if check.is_tensor(value) then
+          state.plan_copies(load, { [name] = value }, saved)
+        else
+          local loaded = saved[name]:item()
+          state.plan_field(load, holder, key, compat.is_integer(value) and compat.integer_if_whole(loaded) or loaded)
+        end
       end,
     }
   end
@@ -56,9 +64,7 @@ local random_part = {
   get = function()
     return { [RANDOM] = core.random_state() }
   end,
-  set = function(saved)
-    core.set_random_state(saved[RANDOM])
-  end,
+  plan = function() end, -- it is set after the parts that may draw as they load
 }
 
 ---@param call string
@@ -93,7 +99,7 @@ local function find_parts(call, holder, path, found)
   path[depth] = nil
 end
 
---- In order of name, with the random state last, so that it does not matter if another part draws as it loads.
+--- In order of name, with the random state last.
 ---@param call string
 ---@param parts table<string, any>
 ---@param with_random boolean
@@ -181,35 +187,106 @@ local function check_match(call, current, saved, parts, partial)
   end
 end
 
---- Copies what a part holds now, since `state` may give live tensors. The copies are on the CPU, to spare the GPU.
----@param call string
 ---@param part neap.CheckpointPart
----@param current neap.Tensors  gets the copies, under their full names
----@param devices table<string, neap.Device>  gets where each belongs
----@return string[]  the part's own keys
-local function back_up(call, part, current, devices)
-  local own = add_state(call, part, current)
-  for key, t in pairs(own) do
-    devices[part.prefix .. key] = t:device()
-    current[part.prefix .. key] = t:device() == "cpu" and t:clone() or t:to "cpu"
-  end
-  return check.sorted_keys(own)
-end
-
----@param part neap.CheckpointPart
----@param keys string[]
+---@param own neap.Tensors  its state
 ---@param flat neap.Tensors
----@param devices table<string, neap.Device>
-local function put(part, keys, flat, devices)
-  local own = {}
-  for _, key in ipairs(keys) do
-    own[key] = flat[part.prefix .. key]:to(devices[part.prefix .. key])
+---@return neap.Tensors  what `flat` has for it, by its own keys
+local function share_of(part, own, flat)
+  local share = {}
+  for key in pairs(own) do
+    share[key] = flat[part.prefix .. key]
   end
-  part.set(own)
+  return share
 end
 
---- Names, dtypes and shapes are checked before anything changes. A part may still refuse its values, and then
---- those before it get their old ones back.
+--- A part that loads itself, and so may have to be given its old values back. Both wait on the CPU, to spare the GPU.
+---@class neap.Swap
+---@field set fun(saved: neap.Tensors)
+---@field old neap.Tensors
+---@field new neap.Tensors?
+---@field devices table<string, neap.Device>
+
+---@param part neap.CheckpointPart
+---@param own neap.Tensors  its state, which may be its live tensors
+---@param new neap.Tensors
+---@return neap.Swap
+local function new_swap(part, own, new)
+  local swap = { set = part.set, old = {}, new = new, devices = {} }
+  for key, t in pairs(own) do
+    swap.devices[key] = t:device()
+    swap.old[key] = t:device() == "cpu" and t:clone() or t:to "cpu"
+  end
+  return swap
+end
+
+---@param swap neap.Swap
+---@param values neap.Tensors
+local function put(swap, values)
+  local placed = {}
+  for key, t in pairs(values) do
+    placed[key] = t:to(swap.devices[key])
+  end
+  swap.set(placed)
+end
+
+--- Checks names, dtypes and shapes, and gets all the memory that neap's own parts need.
+---@param call string
+---@param found neap.CheckpointPart[]
+---@param saved neap.Tensors  is emptied, so that what has been copied can be collected
+---@param parts table<string, any>
+---@param partial boolean
+---@return neap.Load, neap.Swap[]
+local function plan_load(call, found, saved, parts, partial)
+  local current, states, shares = {}, {}, {}
+  for i, part in ipairs(found) do
+    states[i] = add_state(call, part, current)
+    shares[i] = share_of(part, states[i], saved)
+  end
+  check_match(call, current, saved, parts, partial)
+  for name in pairs(saved) do
+    saved[name], current[name] = nil, nil
+  end
+  local load, swaps = state.new_load(), {}
+  for i, part in ipairs(found) do
+    local own, share = not part.plan and states[i], shares[i]
+    states[i], shares[i] = nil, nil
+    if own then
+      swaps[#swaps + 1] = new_swap(part, own, share)
+    else
+      part.plan(load, share)
+    end
+  end
+  return load, swaps
+end
+
+--- The parts that load themselves go first, since they may still refuse their values.
+---@param load neap.Load
+---@param swaps neap.Swap[]
+---@param random neap.Tensor?
+local function carry_out(load, swaps, random)
+  for _, swap in ipairs(swaps) do
+    local new = swap.new --[[@as neap.Tensors]]
+    swap.new = nil
+    put(swap, new)
+  end
+  if random then core.set_random_state(random) end
+  state.commit(load)
+end
+
+--- The part that failed may have changed half of itself, or may refuse whatever it is given.
+---@param load neap.Load
+---@param swaps neap.Swap[]
+local function roll_back(load, swaps)
+  load.copies = nil -- the way back may need their memory
+  for i = #swaps, 1, -1 do
+    if swaps[i].new then
+      swaps[i] = nil
+    else
+      pcall(put, swaps[i], swaps[i].old)
+    end
+  end
+end
+
 ---@param call string
 ---@param reader fun(source: string): neap.Tensors, neap.Metadata
 ---@param source string
@@ -231,26 +308,13 @@ function checkpoint.read(call, reader, source, parts, options)
     )
   end
   metadata[VERSION_KEY] = nil
-  local random, current, devices, keys = core.random_state(), {}, {}, {}
-  for i, part in ipairs(found) do
-    keys[i] = back_up(call, part, current, devices)
-  end
-  check_match(call, current, saved, parts, partial)
-  for i, part in ipairs(found) do
-    local ok, failure = pcall(put, part, keys[i], saved, devices)
-    if not ok then
-      -- The way back may need this memory.
-      for name in pairs(saved) do
-        saved[name] = nil
-      end
-      -- The part that failed may have changed half of itself, or may refuse whatever it is given.
-      pcall(put, part, keys[i], current, devices)
-      for done = i - 1, 1, -1 do
-        put(found[done], keys[done], current, devices)
-      end
-      core.set_random_state(random)
-      error(failure, 0)
-    end
+  local old_random, new_random = core.random_state(), not partial and saved[RANDOM] or nil
+  local load, swaps = plan_load(call, found, saved, parts, partial)
+  local ok, failure = pcall(carry_out, load, swaps, new_random)
+  if not ok then
+    roll_back(load, swaps)
+    core.set_random_state(old_random)
+    error(failure, 0)
   end
   return parts, metadata
 end

@@ -32,30 +32,75 @@ local function stage(source, target, name)
   return converted == source and source:clone() or converted
 end
 
---- Checks everything and stages it before it writes anything, so a failure changes nothing, and `saved` may
---- hold the live tensors themselves under other names.
+--- Changes that are planned, and for which everything has been checked and allocated.
+---@class neap.Load
+---@field copies { target: neap.Tensor, source: neap.Tensor }[]
+---@field fields { holder: table, key: any, value: any }[]
+
+---@alias neap.LoadPlanner fun(load: neap.Load, self: any, saved: table<string, neap.Tensor>)
+
+--- For each `load_state` of neap's own, the half that changes nothing.
+---@type table<function, neap.LoadPlanner>
+state.planners = {}
+
+---@return neap.Load
+function state.new_load()
+  return { copies = {}, fields = {} }
+end
+
+--- It takes copies, so `saved` may hold the live tensors themselves under other names.
+---@param load neap.Load
 ---@param live table<string, neap.Tensor>
 ---@param saved table<string, neap.Tensor>
-function state.restore(live, saved)
+---@return table<string, neap.Tensor> staged  what each will hold
+function state.plan_copies(load, live, saved)
   check.that(type(saved) == "table", "load_state", "the state", "a table", saved)
-  local names, staged = check.sorted_keys(live), {}
-  for _, name in ipairs(names) do
+  local staged = {}
+  for _, name in ipairs(check.sorted_keys(live)) do
     staged[name] = stage(saved[name], live[name], name)
+    load.copies[#load.copies + 1] = { target = live[name], source = staged[name] }
   end
   for _, name in ipairs(check.sorted_keys(saved)) do
     if not live[name] then check.fail("load_state: there is nothing named %s to load into", core.describe(name)) end
   end
+  return staged
+end
+
+---@param load neap.Load
+---@param holder table
+---@param key any  one that it has, so that the table need not grow
+---@param value any
+function state.plan_field(load, holder, key, value)
+  load.fields[#load.fields + 1] = { holder = holder, key = key, value = value }
+end
+
+--- It allocates nothing, and can fail only before its first change.
+---@param load neap.Load
+function state.commit(load)
   -- A write that changes no value, since only a write shows that `grad` is guarding a tensor.
-  for _, name in ipairs(names) do
-    live[name]:copy_(live[name])
+  for _, copy in ipairs(load.copies) do
+    copy.target:copy_(copy.target)
   end
-  for _, name in ipairs(names) do
-    live[name]:copy_(staged[name])
-    staged[name]:free()
+  for _, copy in ipairs(load.copies) do
+    copy.target:copy_(copy.source)
+    copy.source:free()
+  end
+  for _, field in ipairs(load.fields) do
+    field.holder[field.key] = field.value
   end
 end
 
---- For counters and rates, before `restore`, which reports whatever else is wrong.
+--- Loads one object, wholly or not at all.
+---@param planner neap.LoadPlanner
+---@param object any
+---@param saved table<string, neap.Tensor>
+function state.restore(planner, object, saved)
+  local load = state.new_load()
+  planner(load, object, saved)
+  state.commit(load)
+end
+
+--- For counters and rates, before `plan_copies`, which reports whatever else is wrong.
 ---@param saved any
 ---@param names string[]
 function state.check_not_negative(saved, names)

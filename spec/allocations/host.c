@@ -104,10 +104,9 @@ TEST(each_allocation_of_the_runtime_may_fail_under_a_script) {
     run_trials(RUNTIME, "trials.run(false) trials.run(true)");
 }
 
-/* Its parser drops a character if one allocation fails and the next does not, and tells nobody. */
 TEST(each_allocation_of_jansson_may_fail_under_a_script) {
     json_set_alloc_funcs(allocate_for_jansson, free);
-    run_trials(JANSSON, "trials.run(false, 'save') trials.run(true, 'save', 'load')");
+    run_trials(JANSSON, "for _, lasts in ipairs { false, true } do trials.run(lasts, 'save', 'load', 'json', 'forest') end");
     json_set_alloc_funcs(malloc, free);
 }
 

@@ -32,7 +32,7 @@ local path = folder .. "/file"
 os.remove(folder)
 
 -- Each gives the work, a function that describes all that the work can change, and its traits. Work that `ends_late`
--- may fail after its last write, and has then been done whole. Work that `undoes` its writes needs memory for that.
+-- may fail after its last write, and has then been done whole.
 local works = {}
 
 function works.step()
@@ -106,9 +106,25 @@ end
 
 function works.load()
   local train, batch, describe, run = new_training()
+  run.schedule, run.epoch, run.totals = neap.optim.lr_scheduler.StepLR(run.optimizer, 1), 0, neap.zeros { 20 }
   local bytes = describe()
   train(batch)
-  return function() neap.io.decode_checkpoint(bytes, run) end, describe, { undoes = true }
+  run.schedule:step()
+  run.epoch, run.totals = 1, neap.randn { 20 }
+  return function() neap.io.decode_checkpoint(bytes, run) end, describe
+end
+
+-- Each token is longer than the last, and some end just where Jansson's buffer would have to grow.
+function works.json()
+  local text = ('[123456789012345, "%s", "%s", 7, "%s", 8]'):format(("a"):rep(30), ("b"):rep(70), ("c"):rep(3000))
+  local values = {}
+  return function() values = neap.io.decode_json(text) end, function() return table.concat(values, " ") end
+end
+
+function works.forest()
+  local options = { rounds = 1, max_depth = 1, progress = false, names = { "the first column", "the second" } }
+  local text, copy = neap.boost.train(neap.randn { 20, 2 }, neap.randn { 20 }, options):encode(), ""
+  return function() copy = neap.boost.decode(text):encode() end, function() return copy end
 end
 
 local function settled_live()
@@ -137,7 +153,7 @@ local function try(make, nth, lasts, before, after)
   if failure then
     assert(reached and failure:find "memory", failure)
     local state = describe()
-    local is_excused = traits and (traits.ends_late and state == after or traits.undoes and lasts)
+    local is_excused = traits and traits.ends_late and state == after
     assert(state == before or is_excused, "it was left half done: " .. failure)
     if state ~= after then work() end
   end

@@ -202,14 +202,20 @@ function Module:state()
   return state.snapshot(live_state(self))
 end
 
+---@type neap.LoadPlanner
+local function plan_load(load, self, saved)
+  check.method(is_module(self), "load_state")
+  state.plan_copies(load, live_state(self), saved)
+end
+
 --- Copies values in. The names and shapes must be exactly those of `state()`.
 ---@param saved table<string, neap.Tensor>
 ---@return self
 function Module:load_state(saved)
-  check.method(is_module(self), "load_state")
-  state.restore(live_state(self), saved)
+  state.restore(plan_load, self, saved)
   return self
 end
+state.planners[Module.load_state] = plan_load
 
 ---@param training boolean?  default true
 ---@return self

@@ -2,6 +2,7 @@
 local check = require "neap.check"
 local core = require "neap.core"
 local ops = require "neap.ops"
+local plan_rate = require "neap.optim.rate"
 local state = require "neap.state"
 local tree = require "neap.tree"
 local unpack = require("neap.compat").unpack
@@ -140,15 +141,20 @@ function Optimizer:state()
   return saved
 end
 
----@param saved table<string, neap.Tensor>
-function Optimizer:load_state(saved)
+---@type neap.LoadPlanner
+local function plan_load(load, self, saved)
   check.method(getmetatable(self) == Optimizer, "load_state")
   state.check_not_negative(saved, { "step", "lr" })
   local live = live_state(self)
   live.lr = core.tensor(0, { dtype = "float64" })
-  state.restore(live, saved)
-  self.lr = live.lr:item()
+  plan_rate(load, self, state.plan_copies(load, live, saved).lr:item())
 end
+
+---@param saved table<string, neap.Tensor>
+function Optimizer:load_state(saved)
+  state.restore(plan_load, self, saved)
+end
+state.planners[Optimizer.load_state] = plan_load
 
 ---@class neap.Optimizers
 local optim = {}

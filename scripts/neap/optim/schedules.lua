@@ -1,6 +1,7 @@
 -- Learning-rate schedules, with PyTorch's values. Each sets `opt.lr`, so frozen plans follow it.
 local check = require "neap.check"
 local core = require "neap.core"
+local plan_rate = require "neap.optim.rate"
 local state = require "neap.state"
 local unpack = require("neap.compat").unpack
 
@@ -65,25 +66,28 @@ function Schedule:state()
   return tensors
 end
 
---- Also sets the optimizer's rate, so the two may be loaded in either order.
----@param saved table<string, neap.Tensor>
-function Schedule:load_state(saved)
+---@type neap.LoadPlanner
+local function plan_load(load, self, saved)
   check.method(getmetatable(self) == Schedule, "load_state")
   check.not_freezing(self.name, BETWEEN_RUNS)
   state.check_not_negative(saved, { "lr", "base_lr", "last_epoch", "num_bad_epochs", "cooldown_counter" })
-  local tensors, values = self:state(), {}
-  state.restore(tensors, saved)
+  local staged = state.plan_copies(load, self:state(), saved)
   for field in pairs(self.saved) do
-    values[field] = tensors[field]:item()
-    if type(values[field]) ~= "number" or values[field] ~= values[field] then
-      check.fail("load_state: '%s' cannot be %s", field, tostring(values[field]))
+    local value = staged[field]:item()
+    if type(value) ~= "number" or value ~= value then
+      check.fail("load_state: '%s' cannot be %s", field, tostring(value))
     end
+    state.plan_field(load, self, field, value)
   end
-  self.opt.lr = tensors.lr:item()
-  for field, value in pairs(values) do
-    self[field] = value
-  end
+  plan_rate(load, self.opt, staged.lr:item())
 end
+
+--- Also sets the optimizer's rate, so the two may be loaded in either order.
+---@param saved table<string, neap.Tensor>
+function Schedule:load_state(saved)
+  state.restore(plan_load, self, saved)
+end
+state.planners[Schedule.load_state] = plan_load
 
 ---@class neap.Schedules
 local schedules = {}
