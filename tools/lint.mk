@@ -7,6 +7,8 @@ PLAIN_SOURCES := $(filter-out $(SIMD_SOURCES),$(filter %.c,$(C_FILES)))
 TIDY_ISA := $(if $(filter avx2,$(ISAS)),avx2,baseline)
 # At its default depth the analyzer takes longer than all the tests.
 TIDY := clang-tidy-$(CLANG_VERSION) --quiet $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=30000)
+# The analyzer does not know C23's va_start, and would take every va_list for unset.
+TIDY += --extra-arg=-D__builtin_c23_va_start=__builtin_va_start
 
 # Debian has no lua-language-server, so unless it is on the PATH it comes from conda-forge.
 LUALS_HOME := $(BUILD)/luals

@@ -11,7 +11,7 @@ void cpu_copy(const kernel_call *call, const neap_layout *to, const neap_layout 
     }
     neap_layout source = *from, target = *to;
     /* A fill converts its value once. */
-    int64_t element;
+    int64_t element = 0;
     if (from->numel == 1 && to->numel > 1 && from->dtype != to->dtype) {
         source = dense_layout(from, to->dtype, &element);
         cpu_copy(call, &source, from);

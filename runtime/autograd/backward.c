@@ -25,9 +25,13 @@ static neap_tensor *conformed(builder *b, neap_tensor *grad, const neap_layout *
     if (!same_shape(layout, input)) {
         const int extra = layout->rank - input->rank;
         unsigned dims = 0;
-        for (int d = 0; d < layout->rank; d++)
-            dims |= (unsigned)(d < extra || layout->shape[d] != input->shape[d - extra]) << d;
-        grad = reshaped(b, reduced(b, &sum_op, grad, dims, dims >> extra != 0), input);
+        bool keepdim = false;
+        for (int d = 0; d < layout->rank; d++) {
+            const bool was_stretched = d >= extra && layout->shape[d] != input->shape[d - extra];
+            dims |= (unsigned)(d < extra || was_stretched) << d;
+            keepdim |= was_stretched;
+        }
+        grad = reshaped(b, reduced(b, &sum_op, grad, dims, keepdim), input);
     }
     return moved(b, cast(b, grad, input->dtype), input->device);
 }

@@ -78,6 +78,7 @@ static int newest_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
+// NOLINTBEGIN(clang-analyzer-unix.StdCLibraryFunctions): dirfd cannot fail on an open folder
 /* What a killed writer left has the prefix too, and goes in its turn. */
 static void evict(const char *folder_name) {
     DIR *folder = opendir(folder_name);
@@ -105,6 +106,7 @@ static void evict(const char *folder_name) {
     free(files);
     closedir(folder);
 }
+// NOLINTEND(clang-analyzer-unix.StdCLibraryFunctions)
 
 static void make_folders(path file) {
     for (char *slash = strchr(file.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {

@@ -18,6 +18,7 @@
 
 enum { LONGEST_NAME = 200, LONGEST_SOURCE = 16 << 20 };
 
+// NOLINTNEXTLINE(readability-redundant-casting): GCC warns of comparing two enums
 _Static_assert((int)NEAP_MAX_KERNEL_ARGUMENTS == (int)NEAP_SIGNATURE_LENGTH, "one limit");
 
 struct neap_cuda_kernel {

@@ -32,6 +32,7 @@ static bool find_own_folder(char *folder, size_t capacity) {
     FILE *maps = fopen("/proc/self/maps", "re");
     char line[PATH_MAX + 128], *rest;
     bool found = false;
+    // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): other threads must wait for MPI anyway
     while (maps && !found && fgets(line, sizeof line, maps)) {
         const char *path = strchr(line, '/');
         if (path && strtoull(line, &rest, 16) <= own && own < strtoull(rest + 1, NULL, 16))
@@ -56,6 +57,7 @@ static bool find_module_nearby(char *path, size_t capacity) {
 
 static neap_status load_module(void **module) {
     char path[PATH_MAX + 64];
+    // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the kernel says which folder holds this code
     *module = dlopen(find_module_nearby(path, sizeof path) ? path : MPI_MODULE_FILE, RTLD_NOW | RTLD_LOCAL);
     if (*module)
         return NEAP_OK;

@@ -78,7 +78,8 @@ static void backward(neap_tensor **results) {
 
 work prepare_call(neap_context *given_context, neap_tensor **inputs) {
     FILE *file = fopen("call.txt", "r");
-    if (!file || !fgets(text, sizeof text, file) || fclose(file) != 0)
+    const bool was_read = file && fgets(text, sizeof text, file);
+    if (!file || fclose(file) != 0 || !was_read)
         must(neap_fail(NEAP_IO, "cannot read call.txt"));
     context = given_context;
     char *words = text;

@@ -45,7 +45,7 @@ static volatile float sink = 0.5F;
     } \
     attributes static void name##_copy(char *to, const char *from, int64_t bytes, bool streams) { \
         for (int64_t i = 0; streams && i < bytes / (BYTES); i++) \
-            stream((float *)to + i * (BYTES) / sizeof(float), ((const name##_vec *)from)[i]); \
+            stream((float *)(to + i * (BYTES)), ((const name##_vec *)from)[i]); \
         for (int64_t i = 0; !streams && i < bytes / (BYTES); i++) \
             ((volatile name##_vec *)to)[i] = ((const name##_vec *)from)[i]; \
     } \

@@ -14,7 +14,8 @@ static neap_list *read_list(const char *path) {
     const long size = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : 0;
     char *bytes = size > 0 ? malloc(size) : NULL;
     neap_list *list = NULL;
-    if (!bytes || fseek(file, 0, SEEK_SET) != 0 || fread(bytes, size, 1, file) != 1 || fclose(file) != 0)
+    const bool was_read = bytes && fseek(file, 0, SEEK_SET) == 0 && fread(bytes, size, 1, file) == 1;
+    if (!file || fclose(file) != 0 || !was_read)
         must(neap_fail(NEAP_IO, "cannot read %s", path));
     must(neap_list_decode(context, bytes, size, NEAP_CPU, &list));
     free(bytes);

@@ -18,8 +18,10 @@ static long countdown; /* what heap_failure_countdown is for the runtime, for th
 static bool should_fail(allocator asked) {
     if (asked != failing || countdown == 0)
         return false;
-    if (countdown > 0 && --countdown > 0)
+    if (countdown > 1) {
+        countdown--;
         return false;
+    }
     countdown = heap_failure_lasts ? -1 : 0;
     errno = ENOMEM;
     return true;

@@ -159,6 +159,7 @@ static void fail_alone(test_rank *self) {
     CHECK(task(self, (neap_status[]){NEAP_NO_MEMORY, NEAP_OK, NEAP_DEVICE}[self->rank - 1]) == NEAP_DEVICE);
     CHECK(sum(self, NULL) == NEAP_INVALID && error_has("is missing"));
     CHECK(neap_all_reduce(self->context, self->team, NULL, fails ? -1 : 0, NEAP_SUM) && error_has("is -1"));
+    // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): that is the mistake to be refused
     CHECK(neap_all_reduce(self->context, self->team, NULL, 0, fails ? 9 : 0) && error_has("9 is not a"));
     CHECK(neap_broadcast(self->context, self->team, NULL, 0, fails ? 4 : 1) &&
           error_has("4 is outside 1..3"));
