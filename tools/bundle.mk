@@ -7,4 +7,4 @@ CASES ?= $(wildcard ../shared/cases)
 bundle:
 	@tools/need.sh $(BUNDLE_PACKAGES)
 	@$(MAKE) -s $(addprefix $(BUILD)/bin/,neap c-tests bench-runner) $(BUILD)/lua/neap.so
-	@CC="$(CC)" tools/bundle/assemble.sh "$(BUILD)" "$(CASES)"
+	@tools/bundle/assemble.sh "$(BUILD)" "$(CASES)"

@@ -36,7 +36,7 @@ add_binary "$build/bin/bench-runner" bin/bench-runner ../lib
 add_binary "$build/lua/neap.so" lua/neap.so ../lib
 add_binary "$(command -v luajit)" bin/luajit ../lib
 
-c_modules=/usr/lib/$(${CC:-cc} -print-multiarch)/lua/5.1
+c_modules=$(pkg-config --variable=libdir luajit)/lua/5.1
 add_binary "$c_modules/lfs.so" lib/lua/lfs.so ..
 add_binary "$c_modules/system/core.so" lib/lua/system/core.so ../..
 add_binary "$c_modules/term/core.so" lib/lua/term/core.so ../..
