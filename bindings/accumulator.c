@@ -21,14 +21,14 @@ static int new_accumulator(lua_State *L) {
     take_arguments(L, 1, name);
     push_options(L, 1, keys, 3, name);
     const int64_t stamp = lua_isnil(L, STAMP) ? 0 : check_integer(L, S, STAMP, name, "'stamp'");
-    neap_slot_shapes shapes = {0};
+    neap_slot_shapes shapes = {};
     if (!lua_isnil(L, GRADIENT_SHAPE))
         shapes.gradient_rank = check_shape(L, S, GRADIENT_SHAPE, name, keys[1], shapes.gradient);
     if (!lua_isnil(L, HESSIAN_SHAPE))
         shapes.hessian_rank = check_shape(L, S, HESSIAN_SHAPE, name, keys[2], shapes.hessian);
     void *box = object_push(L, S, NEAP_OBJECT_ACCUMULATOR);
     neap_object made = {.kind = NEAP_OBJECT_ACCUMULATOR};
-    RUN_CHARGED(L, S, NULL, neap_accumulator_new(S->context, &shapes, stamp, &made.as.accumulator))
+    RUN_CHARGED(L, S, nullptr, neap_accumulator_new(S->context, &shapes, stamp, &made.as.accumulator))
     object_adopt(S, box, made);
     return 1;
 }
@@ -87,7 +87,7 @@ static int add_binned(lua_State *L) {
     state *S = state_of(L);
     const int64_t stamp = start_adding(L, S, "add_binned");
     bool accepted;
-    RUN_CHARGED(L, S, NULL, add_binned_batch(L, S, stamp, &accepted))
+    RUN_CHARGED(L, S, nullptr, add_binned_batch(L, S, stamp, &accepted))
     lua_pushboolean(L, accepted);
     return 1;
 }
@@ -123,7 +123,7 @@ static int accumulate(lua_State *L) {
     neap_addition *additions = lua_newuserdata(L, count * sizeof *additions);
     lua_createtable(L, count, 0);
     collector_settle(L, S);
-    RUN_CHARGED(L, S, NULL, add_many(L, S, stamp, additions, count))
+    RUN_CHARGED(L, S, nullptr, add_many(L, S, stamp, additions, count))
     for (int i = 0; i < count; i++) {
         lua_pushboolean(L, additions[i].accepted);
         lua_rawseti(L, -2, i + 1);
@@ -167,7 +167,7 @@ static int flush(lua_State *L) {
     neap_stats summary;
     neap_accumulator_counts counts;
     push_summary(L, S, COLUMNS + 1, columns);
-    RUN_CHARGED(L, S, NULL,
+    RUN_CHARGED(L, S, nullptr,
                 neap_accumulator_flush(S->context, check_accumulator(L, 1, "flush"), stamp, next_stamp,
                                        &summary, &counts))
     return fill_summary(L, S, COLUMNS + 1, columns, &summary, &counts);
@@ -180,7 +180,7 @@ static int serialize(lua_State *L) {
     neap_stats summary;
     neap_accumulator_counts counts;
     push_summary(L, S, COLUMNS + 2, columns);
-    RUN(L, NULL,
+    RUN(L, nullptr,
         neap_accumulator_serialize(S->context, check_accumulator(L, 1, "serialize"), &summary, &counts))
     return fill_summary(L, S, COLUMNS + 2, columns, &summary, &counts);
 }
@@ -191,8 +191,8 @@ static int make_summary(lua_State *L) {
     handle *columns[COLUMNS];
     neap_stats batch, summary;
     push_summary(L, S, COLUMNS, columns);
-    RUN(L, NULL, neap_make_summary(S->context, read_stats(L, 1, "make_summary", &batch), &summary))
-    return fill_summary(L, S, COLUMNS, columns, &summary, NULL);
+    RUN(L, nullptr, neap_make_summary(S->context, read_stats(L, 1, "make_summary", &batch), &summary))
+    return fill_summary(L, S, COLUMNS, columns, &summary, nullptr);
 }
 
 static int deserialize(lua_State *L) {
@@ -208,7 +208,7 @@ static int deserialize(lua_State *L) {
     const int64_t stamp = check_integer(L, S, STAMP, name, "'stamp'");
     collector_settle(L, S);
     neap_stats summary;
-    RUN_CHARGED(L, S, NULL,
+    RUN_CHARGED(L, S, nullptr,
                 neap_accumulator_deserialize(S->context, check_accumulator(L, 1, name),
                                              read_stats(L, FIRST_COLUMN, name, &summary), stamp, num_updates))
     lua_settop(L, 1);
@@ -245,7 +245,7 @@ const luaL_Reg accumulator_functions[] = {{"accumulator", new_accumulator},
                                           {"accumulate", accumulate},
                                           {"make_summary", make_summary},
                                           {"accumulator_length", length},
-                                          {NULL, NULL}};
+                                          {nullptr, nullptr}};
 const luaL_Reg accumulator_methods[] = {{"add", add},
                                         {"add_binned", add_binned},
                                         {"flush", flush},
@@ -254,4 +254,4 @@ const luaL_Reg accumulator_methods[] = {{"add", add},
                                         {"stamp", stamp},
                                         {"num_updates", num_updates},
                                         {"slot_shapes", slot_shapes},
-                                        {NULL, NULL}};
+                                        {nullptr, nullptr}};

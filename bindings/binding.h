@@ -56,14 +56,12 @@ typedef struct state {
     int64_t least_live;           /* tensor bytes, since the collector last looked at old objects */
 } state;
 
-#define UNUSED __attribute__((unused))
-
 /* errors.c */
 
 /* Raises "file:line: message", with the nearest line that is not in neap's own Lua library. */
-_Noreturn void raise_error(lua_State *L, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[noreturn]] void raise_error(lua_State *L, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Raises the runtime's last failure, under `name` unless that is NULL. */
-_Noreturn void raise_failure(lua_State *L, const char *name);
+[[noreturn]] void raise_failure(lua_State *L, const char *name);
 /* A value as a message shows it. The text may be left on the stack. */
 const char *describe_value(lua_State *L, int index);
 
@@ -71,7 +69,7 @@ const char *describe_value(lua_State *L, int index);
  * so neither a tape nor a scope outlives the C frame that holds it. On failure the error is on top. */
 bool call_enclosed(lua_State *L, state *S, int count);
 /* Raises that error again. */
-_Noreturn void raise_again(lua_State *L, const char *name);
+[[noreturn]] void raise_again(lua_State *L, const char *name);
 /* Raises if one more such call could overflow the C stack. */
 void check_nesting(lua_State *L, const state *S, const char *name);
 
@@ -133,7 +131,7 @@ static inline state *state_of(lua_State *L) {
 /* NULL if the value is not a tensor. */
 static inline handle *handle_at(lua_State *L, int index) {
     handle *h = lua_touserdata(L, index);
-    return h && lua_rawlen(L, index) == sizeof *h && h->tag == HANDLE_TAG ? h : NULL;
+    return h && lua_rawlen(L, index) == sizeof *h && h->tag == HANDLE_TAG ? h : nullptr;
 }
 
 /* Pushes a handle that has no tensor yet, in the current scope. */

@@ -9,7 +9,7 @@ static neap_booster *check_booster(lua_State *L) {
 }
 
 static neap_tensor *optional_tensor(lua_State *L, int index) {
-    return lua_isnoneornil(L, index) ? NULL : check_tensor(L, index, name);
+    return lua_isnoneornil(L, index) ? nullptr : check_tensor(L, index, name);
 }
 
 static double number_field(lua_State *L, const char *key, double fallback) {
@@ -31,7 +31,7 @@ static int64_t integer_field(lua_State *L, state *S, const char *key, int64_t fa
 /* The table at `index` keeps the texts alive. */
 static const char *const *push_names(lua_State *L, int index) {
     if (lua_isnil(L, index))
-        return NULL;
+        return nullptr;
     const int count = (int)lua_rawlen(L, index);
     const char **names = lua_newuserdata(L, count * sizeof *names);
     for (int i = 0; i < count; i++) {
@@ -45,17 +45,17 @@ static const char *const *push_names(lua_State *L, int index) {
 static const neap_boost_data *read_data(lua_State *L, int first, neap_boost_data *out) {
     *out = (neap_boost_data){optional_tensor(L, first), optional_tensor(L, first + 1),
                              optional_tensor(L, first + 2)};
-    return out->x ? out : NULL;
+    return out->x ? out : nullptr;
 }
 
 /* new_booster(options, objective, names, is_distributed, x, y, weights, and those three for validation) */
 static int new_booster(lua_State *L) {
     enum { OBJECTIVE = 2, NAMES, IS_DISTRIBUTED, TRAINING, VALIDATION = TRAINING + 3, END = VALIDATION + 3 };
-    static const char *const objectives[] = {"regression", "binary", "multiclass", "own", NULL};
+    static const char *const objectives[] = {"regression", "binary", "multiclass", "own", nullptr};
     state *S = state_of(L);
     lua_settop(L, END - 1);
     neap_boost_options options = neap_boost_defaults();
-    options.objective = luaL_checkoption(L, OBJECTIVE, NULL, objectives);
+    options.objective = luaL_checkoption(L, OBJECTIVE, nullptr, objectives);
     options.classes = integer_field(L, S, "classes", options.classes);
     options.max_depth = integer_field(L, S, "max_depth", options.max_depth);
     options.bins = integer_field(L, S, "bins", options.bins);
@@ -68,7 +68,7 @@ static int new_booster(lua_State *L) {
     options.colsample_bytree = number_field(L, "colsample_bytree", options.colsample_bytree);
     options.base_score = number_field(L, "base_score", options.base_score);
     options.names = push_names(L, NAMES);
-    options.team = lua_toboolean(L, IS_DISTRIBUTED) ? team_of(L, name) : NULL;
+    options.team = lua_toboolean(L, IS_DISTRIBUTED) ? team_of(L, name) : nullptr;
     void *box = object_push(L, S, NEAP_OBJECT_BOOSTER);
     neap_object made = {.kind = NEAP_OBJECT_BOOSTER};
     neap_boost_data sets[2];
@@ -119,6 +119,6 @@ static int forest(lua_State *L) {
     return 1;
 }
 
-const luaL_Reg booster_functions[] = {{"new_booster", new_booster}, {NULL, NULL}};
+const luaL_Reg booster_functions[] = {{"new_booster", new_booster}, {nullptr, nullptr}};
 const luaL_Reg booster_methods[] = {
-    {"round", add_round}, {"scores", scores}, {"loss", loss}, {"forest", forest}, {NULL, NULL}};
+    {"round", add_round}, {"scores", scores}, {"loss", loss}, {"forest", forest}, {nullptr, nullptr}};

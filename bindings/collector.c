@@ -46,7 +46,7 @@ static int collect_all(lua_State *L) {
 }
 
 void collect_protected(void *L) {
-    if (lua_checkstack(L, 2) && lua_cpcall(L, collect_all, NULL) != 0)
+    if (lua_checkstack(L, 2) && lua_cpcall(L, collect_all, nullptr) != 0)
         lua_pop(L, 1);
 }
 

@@ -5,7 +5,6 @@
 #include <lauxlib.h>
 #include <lua.h>
 #include <lualib.h>
-#include <stdbool.h>
 
 /* What LuaJIT's lua_type gives for FFI objects; lua.h has no name for it. */
 #define LUA_TCDATA 10
@@ -20,7 +19,7 @@ static inline bool is_collector_running(lua_State *L) {
 
 #if LUA_VERSION_NUM == 504
 
-_Static_assert(sizeof(lua_Integer) == 8 && sizeof(lua_Number) == 8, "neap needs Lua's 64-bit numbers");
+static_assert(sizeof(lua_Integer) == 8 && sizeof(lua_Number) == 8, "neap needs Lua's 64-bit numbers");
 
 enum { LUA_HAS_INTEGERS = true };
 

@@ -16,7 +16,7 @@ static int new_builder(lua_State *L) {
     const neap_device device = check_device(L, 4, name);
     void *box = object_push(L, S, NEAP_OBJECT_CONCAT_BUILDER);
     neap_object made = {.kind = NEAP_OBJECT_CONCAT_BUILDER};
-    RUN_CHARGED(L, S, NULL,
+    RUN_CHARGED(L, S, nullptr,
                 neap_concat_builder_new(S->context, dtype, device, rank, shape, &made.as.concat_builder))
     object_adopt(S, box, made);
     return 1;
@@ -27,7 +27,7 @@ static int update(lua_State *L) {
     check_builder(L, "update");
     take_arguments(L, 3, "update");
     const int64_t row = check_integer(L, S, 2, "update", "the row");
-    RUN(L, NULL,
+    RUN(L, nullptr,
         neap_concat_builder_update(S->context, check_builder(L, "update"), row, check_tensor(L, 3, "update")))
     lua_settop(L, 1);
     return 1;
@@ -38,7 +38,7 @@ static int finish(lua_State *L) {
     take_arguments(L, 1, "finish");
     handle *h = handle_push(L, S);
     neap_tensor *result;
-    RUN(L, NULL, neap_concat_builder_finish(S->context, check_builder(L, "finish"), &result))
+    RUN(L, nullptr, neap_concat_builder_finish(S->context, check_builder(L, "finish"), &result))
     handle_adopt(S, h, result);
     return 1;
 }
@@ -59,6 +59,6 @@ static int device(lua_State *L) {
     return 1;
 }
 
-const luaL_Reg concat_builder_functions[] = {{"concat_builder", new_builder}, {NULL, NULL}};
+const luaL_Reg concat_builder_functions[] = {{"concat_builder", new_builder}, {nullptr, nullptr}};
 const luaL_Reg concat_builder_methods[] = {{"update", update}, {"finish", finish}, {"shape", shape},
-                                           {"dtype", dtype},   {"device", device}, {NULL, NULL}};
+                                           {"dtype", dtype},   {"device", device}, {nullptr, nullptr}};

@@ -19,7 +19,7 @@ enum {
 static const char *const keys[] = {"dtype",           "device", "separator", "decimal", "thousands", "header",
                                    "keep_empty_rows", "skip",   "rows",      "columns", "missing"};
 
-static _Noreturn void refuse(lua_State *L, int option, const char *wanted, const char *name) {
+[[noreturn]] static void refuse(lua_State *L, int option, const char *wanted, const char *name) {
     raise_error(L, "%s: '%s' must be %s, got %s", name, keys[option - DTYPE], wanted,
                 describe_value(L, option));
 }
@@ -52,7 +52,7 @@ static int64_t read_count(lua_State *L, state *S, int option, int64_t least, con
 /* Pushes the values, and a table that keeps their strings alive whatever a finalizer does to the option. */
 static const neap_value *push_values(lua_State *L, int option, const char *name, size_t *count) {
     if (lua_isnil(L, option))
-        return NULL;
+        return nullptr;
     if (!lua_istable(L, option))
         refuse(L, option, "an array", name);
     const int length = check_array(L, option, name, keys[option - DTYPE]);
@@ -81,7 +81,7 @@ static neap_csv_options read_options(lua_State *L, state *S, const char *name) {
         .device = check_device(L, DEVICE, name),
         .separator = read_character(L, SEPARATOR, name),
         .decimal = read_character(L, DECIMAL, name),
-        .thousands = lua_isnil(L, THOUSANDS) ? NULL : check_text(L, THOUSANDS, name, "'thousands'"),
+        .thousands = lua_isnil(L, THOUSANDS) ? nullptr : check_text(L, THOUSANDS, name, "'thousands'"),
         .header = read_choice(L, HEADER, name),
         .keep_empty_rows = read_choice(L, KEEP_EMPTY_ROWS, name),
         .skip = read_count(L, S, SKIP, 0, name),
@@ -95,7 +95,7 @@ static int push_csv(lua_State *L, input from, const char *name) {
     state *S = state_of(L);
     const neap_csv_options options = read_options(L, S, name);
     holder *held = holder_push(L);
-    RUN(L, NULL,
+    RUN(L, nullptr,
         from.path ? neap_read_csv(S->context, from.path, &options, &held->csv)
                   : neap_decode_csv(S->context, from.bytes, from.count, &options, &held->csv))
     const neap_csv *csv = held->csv;
@@ -121,4 +121,4 @@ static int decode_csv(lua_State *L) {
     return push_csv(L, check_bytes(L, "decode_csv"), "decode_csv");
 }
 
-const luaL_Reg csv_functions[] = {{"read_csv", read_csv}, {"decode_csv", decode_csv}, {NULL, NULL}};
+const luaL_Reg csv_functions[] = {{"read_csv", read_csv}, {"decode_csv", decode_csv}, {nullptr, nullptr}};

@@ -28,7 +28,7 @@ static int stats(lua_State *L) {
 }
 
 static int synchronize(lua_State *L) {
-    RUN(L, NULL, neap_synchronize(state_of(L)->context))
+    RUN(L, nullptr, neap_synchronize(state_of(L)->context))
     return 0;
 }
 
@@ -37,7 +37,7 @@ static int readback(lua_State *L) {
     take_arguments(L, 1, "readback");
     void *box = object_push(L, S, NEAP_OBJECT_READBACK);
     neap_object made = {.kind = NEAP_OBJECT_READBACK};
-    RUN_CHARGED(L, S, NULL,
+    RUN_CHARGED(L, S, nullptr,
                 neap_readback_start(S->context, check_tensor(L, 1, "readback"), &made.as.readback))
     object_adopt(S, box, made);
     return 1;
@@ -46,7 +46,7 @@ static int readback(lua_State *L) {
 static int ready(lua_State *L) {
     bool is_ready;
     if (neap_readback_ready(check_object(L, 1, NEAP_OBJECT_READBACK, "ready").as.readback, &is_ready))
-        raise_failure(L, NULL);
+        raise_failure(L, nullptr);
     lua_pushboolean(L, is_ready);
     return 1;
 }
@@ -56,7 +56,7 @@ static int result(lua_State *L) {
     take_arguments(L, 1, "result");
     handle *h = handle_push(L, S);
     neap_tensor *tensor;
-    RUN(L, NULL,
+    RUN(L, nullptr,
         neap_readback_result(check_object(L, 1, NEAP_OBJECT_READBACK, "result").as.readback, &tensor))
     handle_adopt(S, h, tensor);
     return 1;
@@ -64,5 +64,5 @@ static int result(lua_State *L) {
 
 const luaL_Reg cuda_functions[] = {{"cuda_available", available}, {"cuda_name", name},
                                    {"cuda_stats", stats},         {"synchronize", synchronize},
-                                   {"readback", readback},        {NULL, NULL}};
-const luaL_Reg readback_methods[] = {{"ready", ready}, {"result", result}, {NULL, NULL}};
+                                   {"readback", readback},        {nullptr, nullptr}};
+const luaL_Reg readback_methods[] = {{"ready", ready}, {"result", result}, {nullptr, nullptr}};

@@ -9,7 +9,7 @@ static int new_kernel(lua_State *L) {
     const char *source = check_text(L, 2, "kernel", "'source'"), *name = check_text(L, 3, "kernel", "'name'");
     void *box = object_push(L, S, NEAP_OBJECT_CUDA_KERNEL);
     neap_object made = {.kind = NEAP_OBJECT_CUDA_KERNEL};
-    RUN_CHARGED(L, S, NULL, neap_cuda_kernel_new(S->context, source, name, &made.as.cuda_kernel))
+    RUN_CHARGED(L, S, nullptr, neap_cuda_kernel_new(S->context, source, name, &made.as.cuda_kernel))
     object_adopt(S, box, made);
     return 1;
 }
@@ -56,9 +56,9 @@ static int launch(lua_State *L) {
         if (!handle_at(L, FIRST_ARGUMENT + i) && !to_number(L, S, FIRST_ARGUMENT + i, &args[i]))
             raise_error(L, "launch: argument %d must be a tensor or a number, got %s", i + 1,
                         describe_value(L, FIRST_ARGUMENT + i));
-    RUN(L, NULL, launch_with(L, S, &shape, args, count))
+    RUN(L, nullptr, launch_with(L, S, &shape, args, count))
     return 0;
 }
 
-const luaL_Reg cuda_kernel_functions[] = {{"cuda_kernel", new_kernel}, {NULL, NULL}};
-const luaL_Reg cuda_kernel_methods[] = {{"launch", launch}, {NULL, NULL}};
+const luaL_Reg cuda_kernel_functions[] = {{"cuda_kernel", new_kernel}, {nullptr, nullptr}};
+const luaL_Reg cuda_kernel_methods[] = {{"launch", launch}, {nullptr, nullptr}};

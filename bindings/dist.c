@@ -10,9 +10,9 @@ static _Atomic(const state *) world_holder;
 void team_join(lua_State *L, state *S) {
     if (S->has_team)
         return;
-    neap_team *world = NULL;
+    neap_team *world = nullptr;
     RUN(L, "neap.dist", neap_team_world(&world))
-    const state *nobody = NULL;
+    const state *nobody = nullptr;
     if (world && !atomic_compare_exchange_strong(&world_holder, &nobody, S))
         raise_error(L, "neap.dist: another Lua state of this process has it, and only one at a time may");
     S->team = world;
@@ -23,7 +23,7 @@ void team_join(lua_State *L, state *S) {
 }
 
 void team_let_go(const state *S) {
-    atomic_compare_exchange_strong(&world_holder, &S, NULL);
+    atomic_compare_exchange_strong(&world_holder, &S, nullptr);
 }
 
 neap_team *team_of(lua_State *L, const char *name) {
@@ -45,7 +45,7 @@ static int size(lua_State *L) {
 
 static int barrier(lua_State *L) {
     neap_team *team = team_of(L, "barrier");
-    RUN(L, NULL, neap_barrier(state_of(L)->context, team))
+    RUN(L, nullptr, neap_barrier(state_of(L)->context, team))
     return 0;
 }
 
@@ -73,13 +73,13 @@ typedef struct tensor_room {
 static void make_room(lua_State *L, tensor_room *room) {
     room->count = lua_istable(L, 1) ? (int)(lua_rawlen(L, 1) / 2) : 1;
     const size_t bytes = room->count * sizeof *room->few;
-    room->many = bytes > sizeof room->few ? lua_newuserdata(L, bytes) : NULL;
+    room->many = bytes > sizeof room->few ? lua_newuserdata(L, bytes) : nullptr;
 }
 
 static const neap_named_tensor *read_named(lua_State *L, tensor_room *room) {
     neap_named_tensor *tensors = room->many ? room->many : room->few;
     if (!lua_istable(L, 1)) {
-        *tensors = (neap_named_tensor){NULL, neap_lua_to(L, 1)};
+        *tensors = (neap_named_tensor){nullptr, neap_lua_to(L, 1)};
         return tensors;
     }
     for (int i = 0; i < room->count; i++) {
@@ -97,7 +97,7 @@ static int broadcast(lua_State *L) {
     const int64_t root = luaL_checkinteger(L, 2);
     tensor_room room;
     make_room(L, &room);
-    RUN(L, NULL, neap_broadcast(state_of(L)->context, team, read_named(L, &room), room.count, root))
+    RUN(L, nullptr, neap_broadcast(state_of(L)->context, team, read_named(L, &room), room.count, root))
     return 0;
 }
 
@@ -107,7 +107,7 @@ static int all_reduce(lua_State *L) {
     const neap_reduction reduction = lua_toboolean(L, 2) ? NEAP_MEAN : NEAP_SUM;
     tensor_room room;
     make_room(L, &room);
-    RUN(L, NULL, neap_all_reduce(state_of(L)->context, team, read_named(L, &room), room.count, reduction))
+    RUN(L, nullptr, neap_all_reduce(state_of(L)->context, team, read_named(L, &room), room.count, reduction))
     return 0;
 }
 
@@ -133,4 +133,4 @@ const luaL_Reg dist_functions[] = {{"team_rank", rank},
                                    {"broadcast", broadcast},
                                    {"all_reduce", all_reduce},
                                    {"all_reduce_accumulator", all_reduce_accumulator},
-                                   {NULL, NULL}};
+                                   {nullptr, nullptr}};

@@ -1,5 +1,6 @@
 /* Raising errors at the user's line. */
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -27,7 +28,7 @@ void raise_error(lua_State *L, const char *format, ...) {
     lua_pushstring(L, message);
     lua_concat(L, 2);
     lua_error(L);
-    __builtin_unreachable();
+    unreachable();
 }
 
 void raise_failure(lua_State *L, const char *name) {
@@ -73,7 +74,7 @@ void raise_again(lua_State *L, const char *name) {
         luaL_gsub(L, message, LUA_YIELD_REFUSED,
                   lua_pushfstring(L, "%s: the function cannot yield; yield between calls instead", name));
     lua_error(L);
-    __builtin_unreachable();
+    unreachable();
 }
 
 static int raise_from_lua(lua_State *L) {
@@ -85,4 +86,4 @@ static int describe(lua_State *L) {
     return 1;
 }
 
-const luaL_Reg error_functions[] = {{"raise", raise_from_lua}, {"describe", describe}, {NULL, NULL}};
+const luaL_Reg error_functions[] = {{"raise", raise_from_lua}, {"describe", describe}, {nullptr, nullptr}};

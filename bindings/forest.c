@@ -50,7 +50,7 @@ static int predict_row(lua_State *L, state *S, bool raw) {
     memset(scores, 0, outputs * sizeof *scores);
     for (int c = 0; c < (int)columns; c++)
         scores[outputs + c] = check_column(L, S, c + 1);
-    RUN(L, NULL,
+    RUN(L, nullptr,
         neap_forest_predict_row(S->context, check_forest(L, "predict"), scores + outputs, (int64_t)columns,
                                 raw, scores))
     if (outputs == 1) {
@@ -76,7 +76,7 @@ static int predict(lua_State *L) {
                     describe_value(L, 2));
     handle *h = handle_push(L, S);
     neap_tensor *result;
-    RUN(L, NULL,
+    RUN(L, nullptr,
         neap_forest_predict(S->context, check_forest(L, "predict"), check_tensor(L, 2, "predict"), raw,
                             &result))
     handle_adopt(S, h, result);
@@ -90,7 +90,7 @@ static int importance(lua_State *L) {
     const char *kind = lua_isnil(L, 2) ? "gain" : check_text(L, 2, "importance", "the kind");
     handle *h = handle_push(L, S);
     neap_tensor *result;
-    RUN(L, NULL, neap_forest_importance(S->context, check_forest(L, "importance"), kind, &result))
+    RUN(L, nullptr, neap_forest_importance(S->context, check_forest(L, "importance"), kind, &result))
     handle_adopt(S, h, result);
     return 1;
 }
@@ -141,7 +141,7 @@ static int save(lua_State *L) {
     check_forest(L, "save");
     take_arguments(L, 2, "save");
     const char *path = check_text(L, 2, "save", "the path");
-    RUN(L, NULL, neap_forest_save(S->context, path, check_forest(L, "save")))
+    RUN(L, nullptr, neap_forest_save(S->context, path, check_forest(L, "save")))
     return 0;
 }
 
@@ -149,7 +149,7 @@ static int encode(lua_State *L) {
     state *S = state_of(L);
     take_arguments(L, 1, "encode");
     handle *h = handle_push(L, S);
-    RUN(L, NULL, neap_forest_encode(S->context, check_forest(L, "encode"), &h->tensor))
+    RUN(L, nullptr, neap_forest_encode(S->context, check_forest(L, "encode"), &h->tensor))
     push_bytes(L, h, "encode");
     return 1;
 }
@@ -159,7 +159,7 @@ static int push_forest(lua_State *L, input from, const char *name) {
     const bool all_rounds = check_flag_option(L, 2, "all_rounds", name);
     void *box = object_push(L, S, NEAP_OBJECT_FOREST);
     neap_object made = {.kind = NEAP_OBJECT_FOREST};
-    RUN(L, NULL,
+    RUN(L, nullptr,
         from.path ? neap_forest_load(S->context, from.path, all_rounds, &made.as.forest)
                   : neap_forest_decode(S->context, from.bytes, from.count, all_rounds, &made.as.forest))
     object_adopt(S, box, made);
@@ -175,9 +175,8 @@ static int decode(lua_State *L) {
     return push_forest(L, check_bytes(L, "decode"), "decode");
 }
 
-const luaL_Reg forest_functions[] = {{"load_forest", load}, {"decode_forest", decode}, {NULL, NULL}};
-const luaL_Reg forest_methods[] = {{"predict", predict}, {"importance", importance},
-                                   {"columns", columns}, {"outputs", outputs},
-                                   {"trees", trees},     {"objective", objective},
-                                   {"names", names},     {"save", save},
-                                   {"encode", encode},   {NULL, NULL}};
+const luaL_Reg forest_functions[] = {{"load_forest", load}, {"decode_forest", decode}, {nullptr, nullptr}};
+const luaL_Reg forest_methods[] = {
+    {"predict", predict}, {"importance", importance}, {"columns", columns}, {"outputs", outputs},
+    {"trees", trees},     {"objective", objective},   {"names", names},     {"save", save},
+    {"encode", encode},   {nullptr, nullptr}};

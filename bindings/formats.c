@@ -16,7 +16,7 @@ void holder_free(holder *held) {
     neap_archive_free(held->archive);
     neap_csv_free(held->csv);
     neap_json_free(held->json);
-    *held = (holder){0};
+    *held = (holder){};
 }
 
 static int finalize_holder(lua_State *L) {
@@ -27,7 +27,7 @@ static int finalize_holder(lua_State *L) {
 holder *holder_push(lua_State *L) {
     collector_settle(L, state_of(L));
     holder *held = lua_newuserdata(L, sizeof *held);
-    *held = (holder){0};
+    *held = (holder){};
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, finalize_holder);
     lua_setfield(L, -2, "__gc");
@@ -64,7 +64,7 @@ static int decode_json(lua_State *L) {
     take_arguments(L, 2, "decode_json");
     push_options(L, 2, keys, 1, "decode_json");
     holder *held = holder_push(L);
-    RUN(L, NULL, neap_decode_json(text.bytes, text.count, &held->json))
+    RUN(L, nullptr, neap_decode_json(text.bytes, text.count, &held->json))
     push_json(L, S, held->json, 3);
     holder_free(held);
     return 1;
@@ -75,9 +75,10 @@ static int read_idx(lua_State *L) {
     const char *path = check_path(L, "read_idx").path;
     handle *h = handle_push(L, S);
     neap_tensor *tensor;
-    RUN(L, NULL, neap_read_idx(S->context, path, &tensor))
+    RUN(L, nullptr, neap_read_idx(S->context, path, &tensor))
     handle_adopt(S, h, tensor);
     return 1;
 }
 
-const luaL_Reg format_functions[] = {{"decode_json", decode_json}, {"read_idx", read_idx}, {NULL, NULL}};
+const luaL_Reg format_functions[] = {
+    {"decode_json", decode_json}, {"read_idx", read_idx}, {nullptr, nullptr}};

@@ -33,7 +33,7 @@ static int call_and_walk(lua_State *L) {
         raise_error(L, "grad: the function must return a tensor of one element first, got %s",
                     describe_value(L, 2));
     job->result = neap_retain(check_tensor(L, 2, "grad"));
-    RUN(L, NULL, walk_tape(L, job))
+    RUN(L, nullptr, walk_tape(L, job))
     return lua_gettop(L) - 1;
 }
 
@@ -57,7 +57,7 @@ static int grad(lua_State *L) {
     lua_insert(L, PROTECTED);
     lua_pushlightuserdata(L, &job);
     lua_insert(L, JOB);
-    RUN(L, NULL, begin_tape(L, &job, count))
+    RUN(L, nullptr, begin_tape(L, &job, count))
 
     S->gradient_calls++;
     S->watching_calls++;
@@ -158,9 +158,9 @@ static int attach_rule(lua_State *L) {
     neap_tensor **inputs = lua_newuserdata(L, count * sizeof(void *)), *result;
     lua_rule *rule = push_rule(L, S, 3);
     handle *h = handle_push(L, S);
-    RUN(L, NULL, attach(L, rule, inputs, count, &result))
+    RUN(L, nullptr, attach(L, rule, inputs, count, &result))
     handle_adopt(S, h, result);
     return 1;
 }
 
-const luaL_Reg grad_functions[] = {{"grad", grad}, {"attach_rule", attach_rule}, {NULL, NULL}};
+const luaL_Reg grad_functions[] = {{"grad", grad}, {"attach_rule", attach_rule}, {nullptr, nullptr}};

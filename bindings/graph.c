@@ -12,7 +12,7 @@ static int new_graph(lua_State *L) {
     state *S = state_of(L);
     void *box = object_push(L, S, NEAP_OBJECT_GRAPH);
     neap_object made = {.kind = NEAP_OBJECT_GRAPH};
-    RUN_CHARGED(L, S, NULL, neap_graph_new(S->context, &made.as.graph))
+    RUN_CHARGED(L, S, nullptr, neap_graph_new(S->context, &made.as.graph))
     object_adopt(S, box, made);
     return 1;
 }
@@ -37,7 +37,7 @@ static int call_graph(lua_State *L) {
     luaL_checkstack(L, LUA_MINSTACK, "compile");
     const bool is_outermost = neap_mode_of(S->context) == NEAP_EAGER;
     if (is_outermost && neap_graph_begin(graph))
-        raise_failure(L, NULL);
+        raise_failure(L, nullptr);
     scope own = {.allowance = UNCHARGED_PENDING_BYTES, .frees_only_pending = true};
     S->watching_calls++;
     const bool ok = is_outermost ? call_in_scope(L, S, &own, 2) : call_enclosed(L, S, lua_gettop(L) - 2);
@@ -46,7 +46,7 @@ static int call_graph(lua_State *L) {
     if (is_outermost)
         charge_survivors(S, &own);
     if (status)
-        raise_failure(L, NULL);
+        raise_failure(L, nullptr);
     if (!ok)
         raise_again(L, "compile");
     return lua_gettop(L) - 1;
@@ -90,4 +90,4 @@ static int is_freezing(lua_State *L) {
 
 const luaL_Reg graph_functions[] = {{"new_graph", new_graph},     {"call_graph", call_graph},
                                     {"graph_stats", stats},       {"describe_plan", describe_plan},
-                                    {"is_freezing", is_freezing}, {NULL, NULL}};
+                                    {"is_freezing", is_freezing}, {nullptr, nullptr}};

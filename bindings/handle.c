@@ -23,7 +23,7 @@ void handle_move(handle *h, scope *to) {
     }
     h->scope = to;
     if (to) {
-        h->previous = NULL;
+        h->previous = nullptr;
         h->next = to->first;
         if (h->next)
             h->next->previous = h;
@@ -50,9 +50,9 @@ void push_retained(lua_State *L, state *S, neap_tensor *tensor) {
 
 void handle_free(handle *h) {
     neap_release(h->tensor);
-    h->tensor = NULL;
+    h->tensor = nullptr;
     h->length = 0;
-    handle_move(h, NULL);
+    handle_move(h, nullptr);
 }
 
 handle *check_handle(lua_State *L, int index, const char *name) {
@@ -88,10 +88,10 @@ static int rebind(lua_State *L) {
 
 static int keep(lua_State *L) {
     check_tensor(L, 1, "keep");
-    handle_move(handle_at(L, 1), NULL);
+    handle_move(handle_at(L, 1), nullptr);
     lua_settop(L, 1);
     return 1;
 }
 
 const luaL_Reg handle_functions[] = {
-    {"free", free_tensor}, {"keep", keep}, {"rebind", rebind}, {"finalize", finalize}, {NULL, NULL}};
+    {"free", free_tensor}, {"keep", keep}, {"rebind", rebind}, {"finalize", finalize}, {nullptr, nullptr}};

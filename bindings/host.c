@@ -3,7 +3,7 @@
 
 #include "bindings/binding.h"
 
-static const char *const powers[] = {"pointer", "files", "kernels", "names", "limits", "dist", NULL};
+static const char *const powers[] = {"pointer", "files", "kernels", "names", "limits", "dist", nullptr};
 
 static state *find_state(lua_State *L) {
     lua_getfield(L, LUA_REGISTRYINDEX, STATE_KEY);
@@ -14,7 +14,7 @@ static state *find_state(lua_State *L) {
 
 neap_context *neap_lua_context(lua_State *L) {
     const state *S = find_state(L);
-    return S ? S->context : NULL;
+    return S ? S->context : nullptr;
 }
 
 static state *loaded_state(lua_State *L) {
@@ -35,7 +35,7 @@ void neap_lua_push(lua_State *L, neap_tensor *tensor) {
 
 neap_tensor *neap_lua_to(lua_State *L, int index) {
     const handle *h = handle_at(L, index);
-    return h ? h->tensor : NULL;
+    return h ? h->tensor : nullptr;
 }
 
 void neap_lua_set_team(lua_State *L, neap_team *team) {
@@ -81,4 +81,4 @@ static int check_for_library(lua_State *L) {
 }
 
 const luaL_Reg host_functions[] = {
-    {"withhold", withhold}, {"check_permitted", check_for_library}, {NULL, NULL}};
+    {"withhold", withhold}, {"check_permitted", check_for_library}, {nullptr, nullptr}};

@@ -15,7 +15,7 @@ static const neap_list_type *check_type(lua_State *L, const char *name) {
 #define RETURN_LIST(L, S, call) \
     void *box = object_push(L, S, NEAP_OBJECT_LIST); \
     neap_list *made; \
-    RUN_CHARGED(L, S, NULL, call) \
+    RUN_CHARGED(L, S, nullptr, call) \
     object_adopt(S, box, neap_object_of(NEAP_OBJECT_LIST, made)); \
     return 1
 
@@ -99,7 +99,8 @@ static int push(lua_State *L) {
     check_list(L, 1, "push");
     take_arguments(L, 2, "push");
     collector_settle(L, S);
-    RUN_CHARGED(L, S, NULL, neap_list_push(S->context, check_list(L, 1, "push"), check_element(L, 2, "push")))
+    RUN_CHARGED(L, S, nullptr,
+                neap_list_push(S->context, check_list(L, 1, "push"), check_element(L, 2, "push")))
     lua_settop(L, 1);
     return 1;
 }
@@ -120,7 +121,7 @@ static int set(lua_State *L) {
     take_arguments(L, 3, "set");
     const int64_t position = check_integer(L, S, 2, "set", "the index");
     collector_settle(L, S);
-    RUN_CHARGED(L, S, NULL,
+    RUN_CHARGED(L, S, nullptr,
                 neap_list_set(S->context, check_list(L, 1, "set"), position, check_element(L, 3, "set")))
     lua_settop(L, 1);
     return 1;
@@ -136,7 +137,7 @@ static int get(lua_State *L) {
     void *box = push_element_box(L, S, "get");
     const int64_t position = check_integer(L, S, 2, "get", "the index");
     neap_object element;
-    RUN(L, NULL, neap_list_get(S->context, check_list(L, 1, "get"), position, &element))
+    RUN(L, nullptr, neap_list_get(S->context, check_list(L, 1, "get"), position, &element))
     object_adopt(S, box, element);
     return 1;
 }
@@ -146,7 +147,7 @@ static int pop(lua_State *L) {
     take_arguments(L, 1, "pop");
     void *box = push_element_box(L, S, "pop");
     neap_object element;
-    RUN_CHARGED(L, S, NULL, neap_list_pop(S->context, check_list(L, 1, "pop"), &element))
+    RUN_CHARGED(L, S, nullptr, neap_list_pop(S->context, check_list(L, 1, "pop"), &element))
     object_adopt(S, box, element);
     return 1;
 }
@@ -159,7 +160,7 @@ static int stack(lua_State *L) {
         raise_error(L, "stack: the count cannot be negative, got %lld", (long long)count);
     handle *h = handle_push(L, S);
     neap_tensor *stacked;
-    RUN(L, NULL, neap_list_stack(S->context, check_list(L, 1, "stack"), count, &stacked))
+    RUN(L, nullptr, neap_list_stack(S->context, check_list(L, 1, "stack"), count, &stacked))
     handle_adopt(S, h, stacked);
     return 1;
 }
@@ -169,7 +170,7 @@ static int encode(lua_State *L) {
     state *S = state_of(L);
     take_arguments(L, 1, "encode");
     handle *h = handle_push(L, S);
-    RUN(L, NULL, neap_list_encode(S->context, check_list(L, 1, "encode"), &h->tensor))
+    RUN(L, nullptr, neap_list_encode(S->context, check_list(L, 1, "encode"), &h->tensor))
     push_bytes(L, h, "encode");
     return 1;
 }
@@ -222,10 +223,10 @@ const luaL_Reg list_functions[] = {{"list", new_list},
                                    {"list_from_tensor", from_tensor},
                                    {"list_decode", decode},
                                    {"list_length", length},
-                                   {NULL, NULL}};
+                                   {nullptr, nullptr}};
 const luaL_Reg list_methods[] = {{"push", push},     {"pop", pop},       {"get", get},
                                  {"set", set},       {"items", items},   {"clone", clone},
                                  {"stack", stack},   {"add", add},       {"zeros_like", zeros_like},
                                  {"detach", detach}, {"to", to},         {"encode", encode},
                                  {"dtype", dtype},   {"device", device}, {"element_shape", element_shape},
-                                 {NULL, NULL}};
+                                 {nullptr, nullptr}};

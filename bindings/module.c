@@ -5,7 +5,7 @@ static int close_state(lua_State *L) {
     state *S = lua_touserdata(L, 1);
     team_let_go(S);
     neap_context_free(S->context);
-    S->context = NULL;
+    S->context = nullptr;
     return 0;
 }
 
@@ -68,8 +68,8 @@ static void set_class(lua_State *L, int own, const char *name, neap_object_kind 
 }
 
 static void push_core(lua_State *L) {
-    static const luaL_Reg module_functions[] = {{"use_int64", use_int64}, {NULL, NULL}};
-    static const luaL_Reg no_methods[] = {{NULL, NULL}};
+    static const luaL_Reg module_functions[] = {{"use_int64", use_int64}, {nullptr, nullptr}};
+    static const luaL_Reg no_methods[] = {{nullptr, nullptr}};
     static const luaL_Reg *const lists[] = {
         module_functions,  host_functions,        pointer_functions,        error_functions,
         op_functions,      handle_functions,      table_functions,          tensor_functions,
@@ -77,7 +77,7 @@ static void push_core(lua_State *L) {
         name_functions,    list_functions,        concat_builder_functions, accumulator_functions,
         cuda_functions,    cuda_kernel_functions, graph_functions,          plan_functions,
         profile_functions, format_functions,      tensor_file_functions,    csv_functions,
-        forest_functions,  dist_functions,        booster_functions,        NULL};
+        forest_functions,  dist_functions,        booster_functions,        nullptr};
     state *S = push_state(L);
     const int own = lua_gettop(L);
     lua_newtable(L);

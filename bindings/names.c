@@ -20,7 +20,7 @@ static int publish(lua_State *L) {
                     describe_value(L, 2));
     void *box = object_push(L, S, kind);
     neap_object named;
-    RUN_CHARGED(L, S, NULL, neap_publish(S->context, name, to_object(L, 2, "publish"), &named))
+    RUN_CHARGED(L, S, nullptr, neap_publish(S->context, name, to_object(L, 2, "publish"), &named))
     if (named.as.pointer == object_at(L, 2).as.pointer) {
         neap_object_release(named);
         lua_settop(L, 2);
@@ -35,10 +35,10 @@ static int publish(lua_State *L) {
 static int lookup(lua_State *L) {
     state *S = check_permitted(L, NEAP_LUA_NAMES, "lookup");
     const char *name = check_text(L, 1, "lookup", "the name");
-    void *box = NULL;
+    void *box = nullptr;
     for (neap_object_kind kind = NEAP_OBJECT_NONE;;) {
         neap_object named;
-        RUN_CHARGED(L, S, NULL, neap_lookup(S->context, name, &named))
+        RUN_CHARGED(L, S, nullptr, neap_lookup(S->context, name, &named))
         if (named.kind == NEAP_OBJECT_NONE) {
             lua_pushnil(L);
             return 1;
@@ -60,4 +60,4 @@ static int unpublish(lua_State *L) {
 }
 
 const luaL_Reg name_functions[] = {
-    {"publish", publish}, {"lookup", lookup}, {"unpublish", unpublish}, {NULL, NULL}};
+    {"publish", publish}, {"lookup", lookup}, {"unpublish", unpublish}, {nullptr, nullptr}};

@@ -5,7 +5,7 @@ constexpr uint32_t OBJECT_TAG = 0x7b3c95e2;
 
 static object_box *box_at(lua_State *L, int index) {
     object_box *box = lua_touserdata(L, index);
-    return box && lua_rawlen(L, index) == sizeof *box && box->tag == OBJECT_TAG ? box : NULL;
+    return box && lua_rawlen(L, index) == sizeof *box && box->tag == OBJECT_TAG ? box : nullptr;
 }
 
 neap_object object_at(lua_State *L, int index) {
@@ -13,7 +13,7 @@ neap_object object_at(lua_State *L, int index) {
     if (h)
         return neap_object_of(NEAP_OBJECT_TENSOR, h->tensor);
     const object_box *box = box_at(L, index);
-    return box ? box->object : neap_object_of(NEAP_OBJECT_NONE, NULL);
+    return box ? box->object : neap_object_of(NEAP_OBJECT_NONE, nullptr);
 }
 
 void *object_push(lua_State *L, state *S, neap_object_kind kind) {
@@ -45,7 +45,7 @@ neap_object to_object(lua_State *L, int index, const char *name) {
     if (h)
         return neap_object_of(NEAP_OBJECT_TENSOR, handle_tensor(L, h, name));
     const object_box *box = box_at(L, index);
-    return box ? unless_freed(L, box->object, name) : neap_object_of(NEAP_OBJECT_NONE, NULL);
+    return box ? unless_freed(L, box->object, name) : neap_object_of(NEAP_OBJECT_NONE, nullptr);
 }
 
 neap_object check_object(lua_State *L, int index, neap_object_kind kind, const char *name) {
@@ -62,7 +62,7 @@ static int free_object(lua_State *L) {
     if (!box)
         raise_error(L, "free: expected an object of neap's, got %s", describe_value(L, 1));
     neap_object_release(box->object);
-    box->object.as.pointer = NULL;
+    box->object.as.pointer = nullptr;
     return 0;
 }
 
@@ -81,4 +81,4 @@ static int identity(lua_State *L) {
 }
 
 const luaL_Reg object_functions[] = {
-    {"identity", identity}, {"free_object", free_object}, {"same_object", same_object}, {NULL, NULL}};
+    {"identity", identity}, {"free_object", free_object}, {"same_object", same_object}, {nullptr, nullptr}};

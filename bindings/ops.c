@@ -103,7 +103,7 @@ static int find_options(lua_State *L, const bound_op *op, int given) {
         return 0;
     if (given > op->positional)
         return op->positional + 1;
-    const neap_param *last = given > 0 ? &op->info.params[given - 1] : NULL;
+    const neap_param *last = given > 0 ? &op->info.params[given - 1] : nullptr;
     return last && last->optional && last->kind >= NEAP_PARAM_INTEGER && lua_istable(L, given) ? given : 0;
 }
 
@@ -168,14 +168,14 @@ static int call_op(lua_State *L) {
         return 1;
     }
     neap_tensor *results[NEAP_MAX_RESULTS];
-    RUN(L, NULL, apply(L, op, &args, results))
+    RUN(L, nullptr, apply(L, op, &args, results))
 
-    const neap_tensor *first = args.values[0].kind == NEAP_TENSOR ? args.values[0].as.tensor : NULL;
+    const neap_tensor *first = args.values[0].kind == NEAP_TENSOR ? args.values[0].as.tensor : nullptr;
     /* A write, and an op that had nothing to do, return the very userdata that they were given. */
     if (handle_count == 0 || results[0] == first) {
-        neap_release(handle_count > 0 ? results[0] : NULL);
+        neap_release(handle_count > 0 ? results[0] : nullptr);
         lua_settop(L, 1);
-        return first != NULL;
+        return first != nullptr;
     }
     for (int i = 0; i < handle_count; i++)
         handle_adopt(op->S, handles[i], results[i]);
@@ -198,7 +198,7 @@ static void push_params(lua_State *L, const neap_op_info *info) {
     static const char *const kinds[] = {"tensor", "operand", "index",    "tensors", "dim",  "dim",
                                         "dims",   "sizes",   "integers", "integer", "real", "scalar",
                                         "flag",   "dtype",   "device",   "choice"};
-    _Static_assert(sizeof kinds / sizeof *kinds == NEAP_PARAM_CHOICE + 1, "a name for each kind");
+    static_assert(sizeof kinds / sizeof *kinds == NEAP_PARAM_CHOICE + 1, "a name for each kind");
     lua_createtable(L, info->param_count, 0);
     for (int i = 0; i < info->param_count; i++) {
         lua_createtable(L, 0, 4);
@@ -246,4 +246,4 @@ static int list_ops(lua_State *L) {
     return 1;
 }
 
-const luaL_Reg op_functions[] = {{"ops", list_ops}, {NULL, NULL}};
+const luaL_Reg op_functions[] = {{"ops", list_ops}, {nullptr, nullptr}};

@@ -46,7 +46,7 @@ static int record(lua_State *L) {
     neap_tensor *own[STACK_TENSORS], **results = room_for(L, count, own);
     read_tensors(L, 2, count, "freeze", "results", results);
     if (neap_freeze_end(lua_touserdata(L, 1), results, count))
-        raise_failure(L, NULL);
+        raise_failure(L, nullptr);
     return 0;
 }
 
@@ -64,7 +64,7 @@ static int freeze(lua_State *L) {
     lua_pushvalue(L, 2);
     const int stand_ins = push_handles(L, S, count);
     neap_object made = {.kind = NEAP_OBJECT_PLAN};
-    RUN(L, NULL, begin_freezing(L, S, tensors, count, &made.as.plan))
+    RUN(L, nullptr, begin_freezing(L, S, tensors, count, &made.as.plan))
     adopt_all(L, S, stand_ins, tensors + count, count);
     lua_pushlightuserdata(L, made.as.plan);
     lua_replace(L, result + 2);
@@ -134,7 +134,7 @@ static int plan_call(lua_State *L) {
               outputs = neap_plan_results(check_plan(L, "plan"));
     neap_tensor *own[STACK_TENSORS], **tensors = room_for(L, inputs + outputs, own);
     const int results = push_handles(L, S, outputs);
-    RUN(L, NULL, run_with(L, S, tensors, inputs, outputs, true))
+    RUN(L, nullptr, run_with(L, S, tensors, inputs, outputs, true))
     adopt_all(L, S, results, tensors + inputs, outputs);
     return 1;
 }
@@ -150,7 +150,7 @@ static int job_start(lua_State *L) {
     neap_tensor *own[STACK_TENSORS], **tensors = room_for(L, inputs, own);
     void *box = object_push(L, S, NEAP_OBJECT_JOB);
     neap_object made = {.kind = NEAP_OBJECT_JOB};
-    RUN_CHARGED(L, S, NULL, start_with(L, tensors, inputs, &made.as.job))
+    RUN_CHARGED(L, S, nullptr, start_with(L, tensors, inputs, &made.as.job))
     object_adopt(S, box, made);
     return 1;
 }
@@ -160,7 +160,8 @@ static int job_step(lua_State *L) {
     if (lua_type(L, 2) != LUA_TNUMBER)
         raise_error(L, "step: the seconds must be a number, got %s", describe_value(L, 2));
     bool done;
-    RUN(L, NULL, neap_job_step(check_object(L, 1, NEAP_OBJECT_JOB, "step").as.job, lua_tonumber(L, 2), &done))
+    RUN(L, nullptr,
+        neap_job_step(check_object(L, 1, NEAP_OBJECT_JOB, "step").as.job, lua_tonumber(L, 2), &done))
     lua_pushboolean(L, done);
     return 1;
 }
@@ -171,11 +172,11 @@ static int job_result(lua_State *L) {
     neap_tensor *own[STACK_TENSORS], **tensors = room_for(L, count, own);
     const int results = push_handles(L, S, count);
     if (neap_job_result(check_object(L, 1, NEAP_OBJECT_JOB, "result").as.job, tensors))
-        raise_failure(L, NULL);
+        raise_failure(L, nullptr);
     adopt_all(L, S, results, tensors, count);
     return 1;
 }
 
 const luaL_Reg plan_functions[] = {
     {"freeze", freeze},       {"plan_run", plan_run}, {"new_room", new_room},     {"plan_call", plan_call},
-    {"job_start", job_start}, {"job_step", job_step}, {"job_result", job_result}, {NULL, NULL}};
+    {"job_start", job_start}, {"job_step", job_step}, {"job_result", job_result}, {nullptr, nullptr}};

@@ -79,11 +79,11 @@ static int wrap(lua_State *L) {
                             .dtype = check_dtype(L, DTYPE, "wrap", NEAP_FLOAT32),
                             .rank = check_shape(L, S, 2, "wrap", "shape", shape),
                             .shape = shape,
-                            .strides = lua_isnil(L, STRIDES) ? NULL : strides,
+                            .strides = lua_isnil(L, STRIDES) ? nullptr : strides,
                             .device = check_device(L, DEVICE, "wrap")};
     if (loan.strides && check_shape(L, S, STRIDES, "wrap", "strides", strides) != loan.rank)
         raise_error(L, "wrap: 'strides' must have one for each of the %d dimensions", loan.rank);
-    anchor *held = lua_isnil(L, OWNER) && lua_isnil(L, NAMED_OWNER) ? NULL : push_anchor(L);
+    anchor *held = lua_isnil(L, OWNER) && lua_isnil(L, NAMED_OWNER) ? nullptr : push_anchor(L);
     if (held) {
         lua_createtable(L, 2, 0);
         for (int i = 1; i <= 2; i++) {
@@ -93,7 +93,7 @@ static int wrap(lua_State *L) {
         held->owner = luaL_ref(L, LUA_REGISTRYINDEX);
     }
     handle *h = handle_push(L, S);
-    neap_tensor *tensor = NULL;
+    neap_tensor *tensor = nullptr;
     RUN(L, "wrap", lend_anchored(S, loan, held, &tensor))
     handle_adopt(S, h, tensor);
     return 1;
@@ -101,16 +101,17 @@ static int wrap(lua_State *L) {
 
 static int revoke(lua_State *L) {
     check_permitted(L, NEAP_LUA_POINTER, "revoke");
-    RUN(L, NULL, neap_revoke(check_tensor(L, 1, "revoke")))
+    RUN(L, nullptr, neap_revoke(check_tensor(L, 1, "revoke")))
     return 0;
 }
 
 static int address(lua_State *L) {
     check_permitted(L, NEAP_LUA_POINTER, "address");
-    void *data = NULL;
-    RUN(L, NULL, neap_address(check_tensor(L, 1, "address"), &data))
+    void *data = nullptr;
+    RUN(L, nullptr, neap_address(check_tensor(L, 1, "address"), &data))
     lua_pushlightuserdata(L, data);
     return 1;
 }
 
-const luaL_Reg pointer_functions[] = {{"wrap", wrap}, {"revoke", revoke}, {"address", address}, {NULL, NULL}};
+const luaL_Reg pointer_functions[] = {
+    {"wrap", wrap}, {"revoke", revoke}, {"address", address}, {nullptr, nullptr}};

@@ -39,7 +39,7 @@ static int profile(lua_State *L) {
     lua_pushcfunction(L, call_and_list);
     lua_insert(L, 1);
     neap_profile *own;
-    RUN(L, NULL, neap_profile_start(S->context, &own))
+    RUN(L, nullptr, neap_profile_start(S->context, &own))
     lua_pushlightuserdata(L, own);
     lua_insert(L, 2);
     const bool ok = call_enclosed(L, S, lua_gettop(L) - 1);
@@ -49,4 +49,4 @@ static int profile(lua_State *L) {
     return lua_gettop(L);
 }
 
-const luaL_Reg profile_functions[] = {{"profile", profile}, {NULL, NULL}};
+const luaL_Reg profile_functions[] = {{"profile", profile}, {nullptr, nullptr}};

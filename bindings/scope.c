@@ -4,7 +4,8 @@
 /* Hands one of the ending scope's tensors on. Anything else, NULL included, is left alone. */
 static void spare(handle *h, const scope *ending) {
     if (h && h->scope == ending)
-        handle_move(h, ending->outer && ending->outer->coroutine == ending->coroutine ? ending->outer : NULL);
+        handle_move(h,
+                    ending->outer && ending->outer->coroutine == ending->coroutine ? ending->outer : nullptr);
 }
 
 /* Spares the value on top if it is one of this scope's tensors, or queues it if it is a
@@ -113,4 +114,4 @@ static int run_scope(lua_State *L) {
     return lua_gettop(L);
 }
 
-const luaL_Reg scope_functions[] = {{"scope", run_scope}, {NULL, NULL}};
+const luaL_Reg scope_functions[] = {{"scope", run_scope}, {nullptr, nullptr}};

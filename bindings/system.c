@@ -7,7 +7,7 @@
 static int memory(lua_State *L) {
     neap_memory_stats stats;
     if (neap_memory(state_of(L)->context, check_device(L, 1, "memory"), &stats))
-        raise_failure(L, NULL);
+        raise_failure(L, nullptr);
     lua_createtable(L, 0, 4);
     set_count(L, "live", stats.live);
     set_count(L, "peak", stats.peak);
@@ -23,11 +23,11 @@ static int set_memory_limit(lua_State *L) {
         lua_isnoneornil(L, 1) || (lua_type(L, 1) == LUA_TNUMBER && lua_tonumber(L, 1) == INFINITY);
     const int64_t bytes = unlimited ? INT64_MAX : check_integer(L, S, 1, name, "the limit");
     if (neap_set_memory_limit(S->context, check_device(L, 2, name), bytes))
-        raise_failure(L, NULL);
+        raise_failure(L, nullptr);
     return 0;
 }
 
-static int trim_memory(lua_State *L UNUSED) {
+static int trim_memory([[maybe_unused]] lua_State *L) {
     neap_trim_memory();
     return 0;
 }
@@ -40,7 +40,7 @@ static int threads(lua_State *L) {
 static int set_threads(lua_State *L) {
     state *S = check_permitted(L, NEAP_LUA_LIMITS, "set_threads");
     if (neap_set_threads(S->context, check_integer(L, S, 1, "set_threads", "the count")))
-        raise_failure(L, NULL);
+        raise_failure(L, nullptr);
     return 0;
 }
 
@@ -109,4 +109,4 @@ const luaL_Reg system_functions[] = {{"memory", memory},
                                      {"random_state", random_state},
                                      {"set_random_state", set_random_state},
                                      {"stderr_is_terminal", stderr_is_terminal},
-                                     {NULL, NULL}};
+                                     {nullptr, nullptr}};

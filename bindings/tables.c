@@ -105,7 +105,7 @@ static handle *push_tensor_of(lua_State *L, state *S, int index, neap_dtype dtyp
     do {
         neap_tensor *tensor;
         neap_release(t.h->tensor);
-        t.h->tensor = NULL;
+        t.h->tensor = nullptr;
         RUN(L, name, neap_empty(S->context, t.dtype, NEAP_CPU, t.rank, t.shape, &tensor))
         handle_adopt(S, t.h, tensor);
         t.done = t.used = 0;
@@ -205,4 +205,4 @@ static int new_table(lua_State *L) {
 }
 
 const luaL_Reg table_functions[] = {
-    {"new_table", new_table}, {"tensor", tensor_from_data}, {"totable", totable}, {NULL, NULL}};
+    {"new_table", new_table}, {"tensor", tensor_from_data}, {"totable", totable}, {nullptr, nullptr}};

@@ -15,7 +15,7 @@ static int size(lua_State *L) {
     const int64_t dim = check_integer(L, state_of(L), 2, "size", "the dimension");
     int64_t found;
     if (neap_size(check_tensor(L, 1, "size"), dim, &found))
-        raise_failure(L, NULL);
+        raise_failure(L, nullptr);
     lua_pushinteger(L, found);
     return 1;
 }
@@ -132,7 +132,7 @@ static void assign(lua_State *L, int count, const char *name) {
         neap_apply(S->context, S->copy,
                    (neap_value[]){neap_arg(handle_tensor(L, part, name)),
                                   is_number ? number : neap_arg(check_tensor(L, source, name))},
-                   2, NULL))
+                   2, nullptr))
 }
 
 static int set(lua_State *L) {
@@ -199,4 +199,4 @@ const luaL_Reg tensor_functions[] = {{"check_writable", check_writable},
                                      {"set", set},
                                      {"get_index", get_index},
                                      {"set_index", set_index},
-                                     {NULL, NULL}};
+                                     {nullptr, nullptr}};

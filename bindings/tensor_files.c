@@ -63,11 +63,11 @@ static int write_archive(lua_State *L, const char *path, const char *name) {
     const entries metadata = push_entries(L, first + 1, sizeof(neap_metadata));
     neap_archive archive;
     if (path) {
-        RUN(L, NULL, neap_save(S->context, path, read_archive(L, &tensors, &metadata, name, &archive)))
+        RUN(L, nullptr, neap_save(S->context, path, read_archive(L, &tensors, &metadata, name, &archive)))
         return 0;
     }
     handle *h = handle_push(L, S);
-    RUN(L, NULL, neap_encode(S->context, read_archive(L, &tensors, &metadata, name, &archive), &h->tensor))
+    RUN(L, nullptr, neap_encode(S->context, read_archive(L, &tensors, &metadata, name, &archive), &h->tensor))
     push_bytes(L, h, name);
     return 1;
 }
@@ -77,7 +77,7 @@ static int save(lua_State *L) {
 }
 
 static int encode(lua_State *L) {
-    return write_archive(L, NULL, "encode");
+    return write_archive(L, nullptr, "encode");
 }
 
 static neap_device check_device_option(lua_State *L, const char *name) {
@@ -91,7 +91,7 @@ static int push_archive(lua_State *L, input from, const char *name) {
     state *S = state_of(L);
     const neap_device device = check_device_option(L, name);
     holder *held = holder_push(L);
-    RUN(L, NULL,
+    RUN(L, nullptr,
         from.path ? neap_load(S->context, from.path, device, &held->archive)
                   : neap_decode(S->context, from.bytes, from.count, device, &held->archive))
     const neap_archive *archive = held->archive;
@@ -121,7 +121,7 @@ static int save_npy(lua_State *L) {
     const state *S = state_of(L);
     const char *path = check_path(L, "save_npy").path;
     take_arguments(L, 2, "save_npy");
-    RUN(L, NULL, neap_save_npy(S->context, path, check_tensor(L, 2, "save_npy")))
+    RUN(L, nullptr, neap_save_npy(S->context, path, check_tensor(L, 2, "save_npy")))
     return 0;
 }
 
@@ -129,7 +129,7 @@ static int encode_npy(lua_State *L) {
     state *S = state_of(L);
     take_arguments(L, 1, "encode_npy");
     handle *h = handle_push(L, S);
-    RUN(L, NULL, neap_encode_npy(S->context, check_tensor(L, 1, "encode_npy"), &h->tensor))
+    RUN(L, nullptr, neap_encode_npy(S->context, check_tensor(L, 1, "encode_npy"), &h->tensor))
     push_bytes(L, h, "encode_npy");
     return 1;
 }
@@ -139,7 +139,7 @@ static int push_array(lua_State *L, input from, const char *name) {
     const neap_device device = check_device_option(L, name);
     handle *h = handle_push(L, S);
     neap_tensor *tensor;
-    RUN(L, NULL,
+    RUN(L, nullptr,
         from.path ? neap_load_npy(S->context, from.path, device, &tensor)
                   : neap_decode_npy(S->context, from.bytes, from.count, device, &tensor))
     handle_adopt(S, h, tensor);
@@ -154,12 +154,7 @@ static int decode_npy(lua_State *L) {
     return push_array(L, check_bytes(L, "decode_npy"), "decode_npy");
 }
 
-const luaL_Reg tensor_file_functions[] = {{"save", save},
-                                          {"load", load},
-                                          {"encode", encode},
-                                          {"decode", decode},
-                                          {"save_npy", save_npy},
-                                          {"load_npy", load_npy},
-                                          {"encode_npy", encode_npy},
-                                          {"decode_npy", decode_npy},
-                                          {NULL, NULL}};
+const luaL_Reg tensor_file_functions[] = {
+    {"save", save},         {"load", load},         {"encode", encode},         {"decode", decode},
+    {"save_npy", save_npy}, {"load_npy", load_npy}, {"encode_npy", encode_npy}, {"decode_npy", decode_npy},
+    {nullptr, nullptr}};

@@ -126,7 +126,7 @@ void read_tensors(lua_State *L, int index, int count, const char *name, const ch
     }
 }
 
-static _Noreturn void refuse_option(lua_State *L, const char *const *keys, int count, const char *name) {
+[[noreturn]] static void refuse_option(lua_State *L, const char *const *keys, int count, const char *name) {
     char known[256] = "";
     for (size_t i = 0, length = 0; i < (size_t)count && length < sizeof known; i++)
         length += snprintf(known + length, sizeof known - length, "%s%s", i ? ", " : "", keys[i]);
@@ -206,7 +206,7 @@ void push_bytes(lua_State *L, handle *h, const char *name) {
 }
 
 const char *check_text(lua_State *L, int index, const char *name, const char *what) {
-    const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : NULL;
+    const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : nullptr;
     if (!text || strlen(text) != lua_rawlen(L, index))
         raise_error(L, "%s: %s must be a string with no zero byte, got %s", name, what,
                     describe_value(L, index));

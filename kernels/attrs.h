@@ -121,7 +121,7 @@ typedef struct forest_attrs {
 } forest_attrs;
 
 typedef union op_attrs {
-    make_attrs make; /* first, because it is the largest and so `{0}` clears them all */
+    make_attrs make; /* first, because it is the largest and so `{}` clears them all */
     along_attrs along;
     reduce_attrs reduce;
     roll_attrs roll;

@@ -86,8 +86,6 @@ typedef enum kernel_id {
 } kernel_id;
 #undef KERNEL_ID
 
-/* For a parameter that a shared signature imposes. */
-#define UNUSED __attribute__((unused))
 /* For a function that is fast only where its caller's constants are known. */
 #define INLINE static inline __attribute__((always_inline, unused))
 

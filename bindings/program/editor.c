@@ -22,7 +22,7 @@ enum { PROMPT = 1, COMPLETER };
     X(el_set) X(el_gets) X(el_line) X(el_insertstr) X(el_source) X(history_init) X(history_end) X(history)
 
 static struct {
-#define DECLARE(name) __typeof__(name) *name;
+#define DECLARE(name) typeof(name) *name;
     LIBEDIT_FUNCTIONS(DECLARE)
 } libedit;
 
@@ -76,7 +76,7 @@ static History *load_history(void) {
 
 /* Adds to what the file has now, since other sessions write to it too. A failure only loses the entry. */
 static void save_entry(const char *entry) {
-    History *saved = history_path[0] ? load_history() : NULL;
+    History *saved = history_path[0] ? load_history() : nullptr;
     if (!saved)
         return;
     HistEvent event;
@@ -89,11 +89,11 @@ static void save_entry(const char *entry) {
     libedit.history_end(saved);
 }
 
-static const char *current_prompt(EditLine *line_editor UNUSED) {
+static const char *current_prompt([[maybe_unused]] EditLine *line_editor) {
     return lua_tostring(reader, PROMPT);
 }
 
-static unsigned char cancel_line(EditLine *line_editor UNUSED, int key UNUSED) {
+static unsigned char cancel_line([[maybe_unused]] EditLine *line_editor, [[maybe_unused]] int key) {
     cancelled = true;
     return CC_NEWLINE;
 }
@@ -107,7 +107,7 @@ static int ask_completer(lua_State *L) {
 }
 
 /* The completer gives the text to insert, or else a list to print. */
-static unsigned char complete_word(EditLine *line_editor, int key UNUSED) {
+static unsigned char complete_word(EditLine *line_editor, [[maybe_unused]] int key) {
     lua_State *L = reader;
     unsigned char outcome = CC_REFRESH_BEEP;
     lua_pushvalue(L, COMPLETER + 1);
@@ -134,9 +134,9 @@ static void bind_keys(void) {
         {"\\e[1;5C", "em-next-word"},
     };
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
-        libedit.el_set(editor, EL_BIND, keys[i][0], keys[i][1], NULL);
+        libedit.el_set(editor, EL_BIND, keys[i][0], keys[i][1], nullptr);
     /* While editing, Ctrl-C is a key: a signal would be missed if it came between two reads. */
-    libedit.el_set(editor, EL_SETTY, "-d", "-intr", NULL);
+    libedit.el_set(editor, EL_SETTY, "-d", "-intr", nullptr);
 }
 
 /* open_editor() gives false if this machine has no libedit. */
@@ -152,9 +152,9 @@ static int open_editor(lua_State *L) {
         libedit.el_set(editor, EL_HIST, libedit.history, session_history);
         libedit.el_set(editor, EL_SIGNAL, 1);
         bind_keys();
-        libedit.el_source(editor, NULL);
+        libedit.el_source(editor, nullptr);
     }
-    lua_pushboolean(L, editor != NULL);
+    lua_pushboolean(L, editor != nullptr);
     return 1;
 }
 
@@ -186,4 +186,4 @@ static int remember(lua_State *L) {
 }
 
 const luaL_Reg editor_functions[] = {
-    {"open_editor", open_editor}, {"read_line", read_line}, {"remember", remember}, {NULL, NULL}};
+    {"open_editor", open_editor}, {"read_line", read_line}, {"remember", remember}, {nullptr, nullptr}};

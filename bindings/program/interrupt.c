@@ -21,7 +21,7 @@ static void leave_compiled_code(void) {
 }
 
 /* It stays the hook until the call has ended, so a pcall in a loop cannot swallow the interruption. */
-static void raise_interruption(lua_State *L, lua_Debug *event UNUSED) {
+static void raise_interruption(lua_State *L, [[maybe_unused]] lua_Debug *event) {
     leave_compiled_code(); /* a resume can return straight into a trace */
     lua_pushliteral(L, "interrupted");
     lua_error(L);
@@ -39,24 +39,25 @@ static void on_interrupt(int number) {
     errno = error;
 }
 
-static void ignore_signal(int number UNUSED) {
+static void ignore_signal([[maybe_unused]] int number) {
 }
 
-static void ignore_sample(void *user UNUSED, lua_State *L UNUSED, int samples UNUSED, int activity UNUSED) {
+static void ignore_sample([[maybe_unused]] void *user, [[maybe_unused]] lua_State *L,
+                          [[maybe_unused]] int samples, [[maybe_unused]] int activity) {
 }
 
 /* Without SA_RESTART, so that a read that is waiting returns. */
 static void set_handler(int number, void (*handler)(int)) {
-    sigaction(number, &(struct sigaction){.sa_handler = handler}, NULL);
+    sigaction(number, &(struct sigaction){.sa_handler = handler}, nullptr);
 }
 
 /* A script may have used the profiler itself. Stopping it puts back the handler that it found. */
 static void make_traces_poll(lua_State *L) {
     struct sigaction current;
-    if (sigaction(SIGPROF, NULL, &current) != 0 || current.sa_handler != ignore_signal)
+    if (sigaction(SIGPROF, nullptr, &current) != 0 || current.sa_handler != ignore_signal)
         return;
-    luaJIT_profile_start(L, "l", ignore_sample, NULL);
-    setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
+    luaJIT_profile_start(L, "l", ignore_sample, nullptr);
+    setitimer(ITIMER_PROF, &(struct itimerval){}, nullptr);
 }
 
 void catch_interrupts(lua_State *L) {
@@ -89,7 +90,7 @@ bool call_traced(lua_State *L, int count) {
     const bool ok = lua_pcall(L, count, LUA_MULTRET, handler) == 0;
     running = 0;
     if (requested)
-        lua_sethook(L, NULL, 0, 0);
+        lua_sethook(L, nullptr, 0, 0);
     requested = 0;
     lua_remove(L, handler);
     return ok;

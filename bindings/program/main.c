@@ -80,7 +80,7 @@ static void set_arguments(lua_State *L, const command *c) {
 static int run_options_and_script(lua_State *L) {
     const command *c = lua_touserdata(L, 1);
     for (int i = 1; i < c->options_end; i++) {
-        if (is_option(c->argv[i], "-e", NULL)) {
+        if (is_option(c->argv[i], "-e", nullptr)) {
             run_code(L, c, set_global);
             run_code(L, c, c->argv[++i]);
         } else if (is_option(c->argv[i], "-v", "--version")) {
@@ -89,7 +89,7 @@ static int run_options_and_script(lua_State *L) {
     }
     if (c->script < c->argc) {
         const char *path = c->argv[c->script];
-        run_loaded(L, luaL_loadfile(L, strcmp(path, "-") == 0 ? NULL : path), c, c->script + 1);
+        run_loaded(L, luaL_loadfile(L, strcmp(path, "-") == 0 ? nullptr : path), c, c->script + 1);
     }
     return 0;
 }
@@ -149,8 +149,8 @@ static bool parse(command *c) {
             (void)fputs(usage, stdout);
             return false;
         }
-        const bool is_code = is_option(option, "-e", NULL);
-        if (is_option(option, "-i", NULL)) {
+        const bool is_code = is_option(option, "-e", nullptr);
+        if (is_option(option, "-i", nullptr)) {
             c->interactive = true;
         } else if (is_code ? ++i == c->argc : !is_option(option, "-v", "--version")) {
             (void)fprintf(stderr, "neap: %s %s\n%s", option,
@@ -166,13 +166,14 @@ static bool parse(command *c) {
 
 #ifdef __SANITIZE_ADDRESS__
 /* The sanitizer cannot see inside LuaJIT's own arenas. */
-static void *allocate(void *user UNUSED, void *block, size_t old_size UNUSED, size_t size) {
+static void *allocate([[maybe_unused]] void *user, void *block, [[maybe_unused]] size_t old_size,
+                      size_t size) {
     if (size > 0)
         return realloc(block, size);
     free(block);
-    return NULL;
+    return nullptr;
 }
-#define luaL_newstate() lua_newstate(allocate, NULL)
+#define luaL_newstate() lua_newstate(allocate, nullptr)
 #endif
 
 lua_State *new_lua_state(void) {

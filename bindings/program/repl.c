@@ -15,7 +15,7 @@ static int terminal_size(lua_State *L) {
 }
 
 int luaopen_neap_terminal(lua_State *L) {
-    static const luaL_Reg functions[] = {{"size", terminal_size}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"size", terminal_size}, {nullptr, nullptr}};
     luaL_newlib(L, functions);
     return 1;
 }
@@ -32,7 +32,7 @@ static int run(lua_State *L) {
 
 static int open_host(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"run", run}, {"input_is_terminal", input_is_terminal}, {NULL, NULL}};
+        {"run", run}, {"input_is_terminal", input_is_terminal}, {nullptr, nullptr}};
     luaL_newlib(L, functions);
     luaL_setfuncs(L, editor_functions, 0);
     return 1;

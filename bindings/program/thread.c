@@ -108,7 +108,7 @@ static void *run_worker(void *own) {
     running--;
     pthread_cond_broadcast(&one_finished);
     pthread_mutex_unlock(&lock);
-    return NULL;
+    return nullptr;
 }
 
 bool await_threads(void) {
@@ -149,7 +149,7 @@ static int fetch_call(lua_State *L) {
     return lua_gettop(L) - 1;
 }
 
-static int append_bytecode(lua_State *L UNUSED, const void *bytes, size_t count, void *buffer) {
+static int append_bytecode([[maybe_unused]] lua_State *L, const void *bytes, size_t count, void *buffer) {
     luaL_addlstring(buffer, bytes, count);
     return 0;
 }
@@ -195,7 +195,7 @@ static int start(lua_State *L) {
     check_plain(L, 2, "argument");
     push_search_paths(L);
     thread_box *box = lua_newuserdata(L, sizeof *box);
-    *box = (thread_box){0};
+    *box = (thread_box){};
     luaL_setmetatable(L, THREAD_TYPE);
     lua_insert(L, 1);
     worker *w = calloc(1, sizeof *w);
@@ -203,7 +203,7 @@ static int start(lua_State *L) {
     int failure = ENOMEM;
     if (prepare(w, L)) {
         pthread_mutex_lock(&lock);
-        failure = pthread_create(&thread, NULL, run_worker, w);
+        failure = pthread_create(&thread, nullptr, run_worker, w);
         running += !failure;
         pthread_mutex_unlock(&lock);
     }
@@ -253,7 +253,7 @@ static int join(lua_State *L) {
     lua_settop(L, 1);
     copy_plain(w->L, 2, lua_gettop(w->L), L);
     const bool failed = w->failed;
-    box->worker = NULL;
+    box->worker = nullptr;
     close_worker(w);
     return failed ? lua_error(L) : lua_gettop(L) - 1;
 }
@@ -270,7 +270,7 @@ static int is_running(lua_State *L) {
 static int abandon(lua_State *L) {
     thread_box *box = check_thread(L, "thread");
     worker *w = box->worker;
-    box->worker = NULL;
+    box->worker = nullptr;
     if (!w)
         return 0;
     pthread_mutex_lock(&lock);
@@ -294,8 +294,8 @@ static int sleep_for(lua_State *L) {
 }
 
 int luaopen_neap_thread(lua_State *L) {
-    static const luaL_Reg methods[] = {{"join", join}, {"running", is_running}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"start", start}, {"sleep", sleep_for}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"join", join}, {"running", is_running}, {nullptr, nullptr}};
+    static const luaL_Reg functions[] = {{"start", start}, {"sleep", sleep_for}, {nullptr, nullptr}};
     luaL_newmetatable(L, THREAD_TYPE);
     luaL_newlib(L, methods);
     lua_setfield(L, -2, "__index");

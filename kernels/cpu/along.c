@@ -25,8 +25,8 @@ static void run_panel(const along_job *job, const panel *lines, void *to) {
     else if (job->id == KERNEL_CUMSUM)
         (rows ? loops->fold->scan_rows : loops->fold->scan_columns)(lines, to);
     else
-        (rows ? loops->normalize->softmax_rows : loops->normalize->softmax_columns)(
-            lines, job->id == KERNEL_LOG_SOFTMAX, to);
+        (rows ? loops->normalize->softmax_rows
+              : loops->normalize->softmax_columns)(lines, job->id == KERNEL_LOG_SOFTMAX, to);
 }
 
 static void run_rows(const void *shared, const row_batch *batch) {
@@ -49,7 +49,8 @@ INLINE void move_element(int64_t size, char *to, const char *from) {
 }
 
 /* Each piece is searched behind the extremes so far, which win a tie as they would have in place. */
-static void search_in_pieces(const along_job *job, int worker, int64_t start, int64_t cols, int64_t *positions) {
+static void search_in_pieces(const along_job *job, int worker, int64_t start, int64_t cols,
+                             int64_t *positions) {
     const dim_split split = job->split;
     const int64_t size = dtype_size(job->dtype), most = job->piece / cols - 1;
     const neap_layout *input = job->slabs.input.layout;
@@ -65,7 +66,9 @@ static void search_in_pieces(const along_job *job, int worker, int64_t start, in
             stage_load_rows(input, first, cols, job->dim, rows, job->dtype, to);
         int64_t found[COLUMN_TILE];
         const int64_t length = carried + rows;
-        run_panel(job, split.inner == 1 ? &(panel){extremes, 1, length, length} : &(panel){extremes, length, cols, cols},
+        run_panel(job,
+                  split.inner == 1 ? &(panel){extremes, 1, length, length}
+                                   : &(panel){extremes, length, cols, cols},
                   found);
         for (int64_t c = 0; c < cols; c++)
             if (found[c] > carried) {
@@ -86,7 +89,8 @@ static void run_column_tiles(void *shared, int64_t first, int64_t end, int worke
         const int64_t start = outer * slabs->shape.cols + col, cols = min_i64(COLUMN_TILE, split.inner - col);
         void *to = stage_place(&slabs->result, worker, outer * slabs->shape.result_cols + col);
         if (slabs->input.whole)
-            run_panel(job, &(panel){stage_place(&slabs->input, worker, start), split.size, cols, split.inner}, to);
+            run_panel(job, &(panel){stage_place(&slabs->input, worker, start), split.size, cols, split.inner},
+                      to);
         else
             search_in_pieces(job, worker, start, cols, to);
     }
@@ -115,14 +119,16 @@ neap_status cpu_along_kernel(kernel_call *call) {
     job.dim = dim;
     job.dtype = dtype_widened(searches ? input->dtype : output->dtype);
     job.piece = searches && needs_stage(input, job.dtype) ? stage_piece(input) : INT64_MAX;
-    const dim_split split = job.split = dim == NO_DIM ? (dim_split){1, input->numel, 1} : layout_split(input, dim);
+    const dim_split split = job.split =
+        dim == NO_DIM ? (dim_split){1, input->numel, 1} : layout_split(input, dim);
     const int64_t slab = split.size * split.inner, line_work = 4 * split.size;
     const row_shape shape = {split.outer, slab, searches ? split.inner : slab};
     if (!(slab > job.piece ? plan_search(call, input, shape, &job)
-                           : plan_rows(call, input, NULL, job.dtype, shape, &job.slabs)))
+                           : plan_rows(call, input, nullptr, job.dtype, shape, &job.slabs)))
         return NEAP_NO_MEMORY;
     if (job.slabs.batch_rows || (split.inner == 1 && job.slabs.input.whole)) {
-        pass_all_rows(call, &job.slabs, line_work * split.inner + 64, split.inner == 1 ? run_rows : run_slabs, &job);
+        pass_all_rows(call, &job.slabs, line_work * split.inner + 64, split.inner == 1 ? run_rows : run_slabs,
+                      &job);
         return NEAP_OK;
     }
     cpu_parallel(call, split.outer * ceil_div(split.inner, COLUMN_TILE),

@@ -17,7 +17,7 @@ typedef struct attention_job {
 static tile matrix_of(const neap_layout *layout, int64_t head) {
     const int last = layout->rank - 1;
     if (last < 0)
-        return (tile){0};
+        return (tile){};
     const int64_t rows = layout->shape[last - 1], cols = layout->shape[last];
     int64_t offset = 0;
     for (int d = last - 2; d >= 0; head /= layout->shape[d--])

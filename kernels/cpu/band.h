@@ -64,8 +64,8 @@ static inline neap_layout box_within(const neap_layout *images, const image_box 
  * otherwise. */
 static inline tile box_as_matrix(const neap_layout *box) {
     const bool is_matrix = box->strides[2] == 1 && box->strides[1] == box->shape[2] && box->numel > 0;
-    return (tile){is_matrix ? box->data : NULL,  box->dtype,      box->shape[0],
-                  box->shape[1] * box->shape[2], box->strides[0], 1};
+    return (tile){is_matrix ? box->data : nullptr, box->dtype,      box->shape[0],
+                  box->shape[1] * box->shape[2],   box->strides[0], 1};
 }
 
 /* These move a box to and from memory that has `width` elements for each pixel, one from each plane. The rest
@@ -100,7 +100,7 @@ static inline void finish_box(const kernel_call *epilogue, const neap_layout *im
         cpu_fused_box(epilogue,
                       (matrix_box){box->image * images->shape[1] + box->plane, box->planes,
                                    box->top * box->cols, box->rows * box->cols},
-                      NULL);
+                      nullptr);
 }
 
 #endif

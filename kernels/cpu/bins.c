@@ -7,7 +7,7 @@ enum { TILE_ROWS = 128, TILE_COLUMNS = 32, SEARCHES = 8, SEARCH_WORK = 50, ROW_W
 
 static void bin_column(const float *edges, const float *values, uint8_t *bins) {
     for (int first = 0; first < TILE_ROWS; first += SEARCHES) {
-        uint32_t found[SEARCHES] = {0};
+        uint32_t found[SEARCHES] = {};
 #pragma GCC unroll 8
         for (uint32_t step = MOST_BINS / 2; step > 0; step /= 2)
 #pragma GCC unroll 8
@@ -19,11 +19,11 @@ static void bin_column(const float *edges, const float *values, uint8_t *bins) {
     }
 }
 
-static void bin_tiles(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void bin_tiles(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const kernel_call *call = shared;
     const neap_layout *x = call->inputs[0];
     const int64_t rows = x->shape[0];
-    float values[TILE_ROWS * TILE_COLUMNS] = {0};
+    float values[TILE_ROWS * TILE_COLUMNS] = {};
     for (; first < end; first++) {
         const int64_t row = first % ceil_div(rows, TILE_ROWS) * TILE_ROWS,
                       column = first / ceil_div(rows, TILE_ROWS) * TILE_COLUMNS;
@@ -50,7 +50,7 @@ neap_status cpu_bin_kernel(kernel_call *call) {
     return NEAP_OK;
 }
 
-static void bundle_tiles(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void bundle_tiles(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const kernel_call *call = shared;
     const bundle_place *places = call->inputs[1]->data;
     const int32_t *starts = call->inputs[2]->data;
@@ -58,7 +58,7 @@ static void bundle_tiles(void *shared, int64_t first, int64_t end, int worker UN
     for (int64_t row = first * TILE_ROWS; row < end * TILE_ROWS; row += TILE_ROWS) {
         const int64_t height = min_i64(TILE_ROWS, rows - row);
         for (int64_t bundle = 0; bundle < call->inputs[2]->numel - 1; bundle++) {
-            uint8_t sums[TILE_ROWS] = {0}, *to = (uint8_t *)call->outputs[0]->data + row * stride + bundle;
+            uint8_t sums[TILE_ROWS] = {}, *to = (uint8_t *)call->outputs[0]->data + row * stride + bundle;
             for (int64_t c = starts[bundle]; c < starts[bundle + 1]; c++) {
                 const uint8_t *bins = (const uint8_t *)call->inputs[0]->data + c * rows + row;
                 const bundle_place place = places[c];
@@ -78,7 +78,7 @@ neap_status cpu_bundle_kernel(kernel_call *call) {
     return NEAP_OK;
 }
 
-static void make_terms(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void make_terms(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const kernel_call *call = shared;
     const terms_attrs attrs = call->attrs->terms;
     const float *restrict gradients = call->inputs[0]->data, *restrict hessians = call->inputs[1]->data;
@@ -99,11 +99,11 @@ neap_status cpu_terms_kernel(kernel_call *call) {
 
 INLINE void route_rows(bool at_root, bool adds_values, const kernel_call *call, int64_t first, int64_t end) {
     const int64_t rows = call->outputs[0]->numel;
-    const int32_t *nodes = at_root ? NULL : call->inputs[0]->data;
+    const int32_t *nodes = at_root ? nullptr : call->inputs[0]->data;
     const uint8_t *bins = call->inputs[1]->data;
     const split_rule *rules = node_zero_of(call->inputs[2]), root = rules[0];
-    const float *values = adds_values ? node_zero_of(call->inputs[3]) : NULL,
-                *scores = adds_values ? call->inputs[4]->data : NULL;
+    const float *values = adds_values ? node_zero_of(call->inputs[3]) : nullptr,
+                *scores = adds_values ? call->inputs[4]->data : nullptr;
     void *output = call->outputs[0]->data;
 #pragma GCC unroll 4
     for (int64_t i = first; i < end; i++) {
@@ -115,7 +115,7 @@ INLINE void route_rows(bool at_root, bool adds_values, const kernel_call *call, 
     }
 }
 
-static void route(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void route(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const kernel_call *call = shared;
     if (call->input_count > 3 && call->inputs[0])
         route_rows(false, true, call, first, end);

@@ -141,7 +141,7 @@ static neap_layout packed_layout(const channel_job *job, char *packed, int64_t r
     return layout;
 }
 
-static void pack_weights(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void pack_weights(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const channel_job *job = shared;
     for (int64_t i = first; i < end; i++) {
         const int64_t group = i / job->blocks, result = i % job->blocks * job->width,
@@ -174,7 +174,7 @@ static void correlate_block(const channel_job *job, const image_box *box, const 
                             sums,
                             job->width,
                             job->width,
-                            job->pass->bias ? weights + depth * job->width * dtype_size(job->dtype) : NULL,
+                            job->pass->bias ? weights + depth * job->width * dtype_size(job->dtype) : nullptr,
                             false});
     store_pixels(&job->pass->results, box, sums, job->width);
 }
@@ -198,7 +198,7 @@ static void correlate_along_rows(const channel_job *job, const image_box *box, c
                                                  sums,
                                                  length,
                                                  (box->rows - 1) * job->padded_cols + box->cols,
-                                                 NULL,
+                                                 nullptr,
                                                  tap > 0 || job->pass->bias});
     const neap_layout to = box_within(&job->pass->results, box),
                       from = box_layout(sums, job->dtype, box, length, job->padded_cols, 1);
@@ -294,14 +294,14 @@ static void sum_bands(void *shared, int64_t first, int64_t end, int worker) {
                                                      sums,
                                                      job->width,
                                                      job->width,
-                                                     NULL,
+                                                     nullptr,
                                                      k > first_band});
         }
     }
 }
 
 /* Adds the parts into the first, and unpacks that, for a chunk of a block at a time. */
-static void gather_parts(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void gather_parts(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const channel_job *job = shared;
     const int64_t size = dtype_size(job->dtype), part_stride = (part_block(job, 1, 0) - job->weights) / size;
     for (int64_t i = first; i < end; i++) {
@@ -312,7 +312,8 @@ static void gather_parts(void *shared, int64_t first, int64_t end, int worker UN
         for (int64_t part = 1; part < job->parts; part++)
             cpu_loops(job->dtype)
                 ->map->formulas[KERNEL_ADD](
-                    &(map_args){{sums.data, layout_at(&sums, part * part_stride), sums.data}, {-1, -1}, NULL},
+                    &(map_args){
+                        {sums.data, layout_at(&sums, part * part_stride), sums.data}, {-1, -1}, nullptr},
                     channels * job->taps * job->width);
         neap_layout to = layout_sliced(job->call->outputs[0], 0,
                                        number / job->blocks * job->results + block * job->width, count, 1);

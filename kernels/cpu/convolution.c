@@ -7,7 +7,7 @@ static bool is_depthwise(const window_attrs *window, const neap_layout *weights)
 
 static correlation pass_of(const kernel_call *call) {
     const neap_layout *weights = call->inputs[1];
-    correlation pass = {call->attrs->window, *call->inputs[0], *call->outputs[0], *weights, NULL,
+    correlation pass = {call->attrs->window, *call->inputs[0], *call->outputs[0], *weights, nullptr,
                         call->attached};
     pass.weights.rank = 5;
     memcpy(pass.weights.shape + 1, weights->shape, 4 * sizeof *weights->shape);
@@ -26,7 +26,7 @@ static int64_t correlate(const kernel_call *call, const correlation *pass, char 
 neap_status cpu_convolution_kernel(kernel_call *call) {
     correlation pass = pass_of(call);
     pass.bias = call->inputs[2];
-    char *room = cpu_scratch(call, correlate(call, &pass, NULL), 1);
+    char *room = cpu_scratch(call, correlate(call, &pass, nullptr), 1);
     if (!room)
         return NEAP_NO_MEMORY;
     correlate(call, &pass, room);
@@ -65,8 +65,8 @@ neap_status cpu_convolution_input_grad_kernel(kernel_call *call) {
     correlation pass = pass_of(call);
     const bool is_one_pass = pass.window.y.stride == 1 && pass.window.x.stride == 1;
     pass.weights = layout_transposed(&pass.weights, 1, 2);
-    pass.epilogue = is_one_pass ? call->attached : NULL;
-    char *room = cpu_scratch(call, correlate_phases(call, &pass, NULL), 1);
+    pass.epilogue = is_one_pass ? call->attached : nullptr;
+    char *room = cpu_scratch(call, correlate_phases(call, &pass, nullptr), 1);
     if (!room)
         return NEAP_NO_MEMORY;
     correlate_phases(call, &pass, room);

@@ -49,7 +49,7 @@ neap_status cpu_formula_kernel(kernel_call *call) {
     map_pass pass;
     pass.dtype = arithmetic_type(call);
     pass.loop = cpu_own_loops(pass.dtype)->map->formulas[call->id];
-    pass.constants = NULL;
+    pass.constants = nullptr;
     pass.work = cpu_formula_work(call->id);
     if (pass.work > 1 && dtype_size(pass.dtype) == 8)
         pass.work *= 2;

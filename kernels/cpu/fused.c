@@ -61,7 +61,7 @@ static void interpret(const map_args *operands, int64_t count) {
     const fused_program *program = operands->constants;
     const simd_loops *loops = cpu_loops(program->dtype);
     const int64_t block = dtype_size(program->dtype) == 4 ? BLOCK_BYTES / 4 : BLOCK_BYTES / 8;
-    _Alignas(WIDEST_VECTOR) char registers[FUSED_MAX_REGISTERS][BLOCK_BYTES];
+    alignas(WIDEST_VECTOR) char registers[FUSED_MAX_REGISTERS][BLOCK_BYTES];
     bound_step bound[FUSED_MAX_STEPS];
     bind_steps(operands, registers, count > CACHED_ELEMENTS ? program_work(program) : 0, bound);
     int64_t ahead = FETCH_DISTANCE;

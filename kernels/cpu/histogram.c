@@ -46,7 +46,7 @@ static int64_t places_stride(const histogram_job *job) {
     return round_up(job->node_count, 32);
 }
 
-static void pick_rows(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void pick_rows(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const histogram_job job = *(histogram_job *)shared;
     for (int64_t chunk = first; chunk < end; chunk++) {
         const int32_t *nodes = job.nodes + chunk * CHUNK;
@@ -67,7 +67,7 @@ static void pick_rows(void *shared, int64_t first, int64_t end, int worker UNUSE
     }
 }
 
-static void list_rows(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void list_rows(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const histogram_job job = *(histogram_job *)shared;
     for (int64_t chunk = first; chunk < end; chunk++) {
         const picked_row *picked = job.picked + chunk * CHUNK;
@@ -184,7 +184,7 @@ static bool is_carried_into(const histogram_job *job, int64_t node, int64_t part
 }
 
 /* A node belongs to the part that it starts in, even if it is empty. */
-static void sum_parts(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void sum_parts(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const histogram_job *job = shared;
     const int64_t bands = ceil_div(job->columns, BAND_COLUMNS);
     for (; first < end; first++) {
@@ -200,7 +200,7 @@ static void sum_parts(void *shared, int64_t first, int64_t end, int worker UNUSE
     }
 }
 
-static void add_carried(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void add_carried(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const histogram_job *job = shared;
     for (int64_t part = 1, node = 0; part < job->parts; part++) {
         while (job->starts[node + 1] <= part_start(job, part))
@@ -215,7 +215,7 @@ static void add_carried(void *shared, int64_t first, int64_t end, int worker UNU
 
 neap_status cpu_histogram_kernel(kernel_call *call) {
     const neap_layout *bins = call->inputs[1], *output = call->outputs[0];
-    histogram_job job = {.nodes = call->inputs[0] ? call->inputs[0]->data : NULL,
+    histogram_job job = {.nodes = call->inputs[0] ? call->inputs[0]->data : nullptr,
                          .bins = bins->data,
                          .terms = call->inputs[2]->data,
                          .sums = output->data,

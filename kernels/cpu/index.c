@@ -13,7 +13,7 @@ typedef struct check_job {
 } check_job;
 
 /* An index is valid if neither difference is negative. With no branch, the loop vectorizes. */
-static void check_values(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void check_values(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     check_job *job = shared;
     uint64_t signs = 0;
     for (int64_t i = first; i < end; i++)
@@ -36,7 +36,7 @@ neap_status cpu_checked_index(kernel_call *call, const neap_layout *index, int64
     cpu_parallel(call, distinct.numel, 2, check_values, &job);
     for (int64_t i = 0; job.failed && i < distinct.numel; i++)
         if ((uint64_t)values[i] - 1 >= (uint64_t)limit) {
-            neap_layout numbered = dense_layout(index, NEAP_INT64, NULL);
+            neap_layout numbered = dense_layout(index, NEAP_INT64, nullptr);
             memcpy(numbered.shape, distinct.shape, sizeof numbered.shape);
             numbered.contiguous = false;
             call->fault = (kernel_fault){.kind = FAULT_INDEX,
@@ -78,7 +78,7 @@ INLINE void gather_line(int64_t size, const index_job *job, const walker *w, int
             memcpy(to + i * size, from + (i * from_step + (index[i * index_step] - 1) * stride) * size, size);
 }
 
-static void gather_lines(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void gather_lines(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const index_job *job = shared;
     const grid *g = &job->lines;
     for (walker w = walk_from(g, first); first < end; first++, walk_on(g, &w))
@@ -132,7 +132,7 @@ neap_status cpu_nonzero_kernel(kernel_call *call) {
         return NEAP_NO_MEMORY;
     const int rank = input->rank;
     const int64_t cols = input->shape[rank - 1];
-    int64_t *next = output->data, *end = next + output->numel, index[NEAP_MAX_RANK] = {0};
+    int64_t *next = output->data, *end = next + output->numel, index[NEAP_MAX_RANK] = {};
     for (int64_t start = 0; start < input->numel; start += cols) {
         int64_t *row = next;
         for (int64_t c = 0; c < cols && next < end; c++) {

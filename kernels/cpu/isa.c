@@ -81,12 +81,12 @@ static const isa *available(int index) {
     for (size_t i = 0; i < sizeof isas / sizeof *isas; i++)
         if (isas[i].runs_here() && index-- == 0)
             return &isas[i];
-    return NULL;
+    return nullptr;
 }
 
 const char *cpu_available_isa(int index) {
     const isa *found = available(index);
-    return found ? found->name : NULL;
+    return found ? found->name : nullptr;
 }
 
 bool cpu_select_isa(const char *name) {

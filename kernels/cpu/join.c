@@ -29,7 +29,7 @@ static bool needs_the_pool(const kernel_call *call, int i) {
 }
 
 /* An input that is not a plain run of bytes goes whole to the task in which it starts. */
-static void join_pieces(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void join_pieces(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const join_job *job = shared;
     const kernel_call *call = &job->alone;
     const int64_t from = first * PIECE_BYTES, to = end * PIECE_BYTES;

@@ -16,7 +16,7 @@ static void linspace_block(const make_attrs *make, int64_t total, int64_t start,
         to[i] = linspace_at(first, last, gaps, step, (double)start + i);
 }
 
-static void make_blocks(void *shared, int64_t first_block, int64_t end_block, int worker UNUSED) {
+static void make_blocks(void *shared, int64_t first_block, int64_t end_block, [[maybe_unused]] int worker) {
     const kernel_call *call = shared;
     const make_attrs *make = &call->attrs->make;
     const neap_layout *output = call->outputs[0];

@@ -75,7 +75,9 @@ static void compute_tile(const map_job *job, const tile *tiles, char *buffers) {
     int64_t row_strides[MAP_MAX_OPERANDS];
     for (int k = 0; k < operands; k++) {
         const access how = job->access[k];
-        const tile *place = how == IN_PLACE ? &tiles[k] : how == THROUGH_OUTPUT ? &tiles[pass->inputs] : NULL;
+        const tile *place = how == IN_PLACE         ? &tiles[k]
+                            : how == THROUGH_OUTPUT ? &tiles[pass->inputs]
+                                                    : nullptr;
         args.data[k] = place ? place->data : buffers + k * job->buffer_bytes;
         args.masks[k] = how == CONSTANT ? 0 : -1;
         row_strides[k] = place ? place->row_stride : how == BUFFERED ? cols : 0;
@@ -95,11 +97,11 @@ static void compute_tile(const map_job *job, const tile *tiles, char *buffers) {
             convert->store(&tiles[k], buffers + k * job->buffer_bytes);
 }
 
-static void map_tiles(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void map_tiles(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const map_job *job = shared;
     const grid *g = &job->tiles;
-    _Alignas(WIDEST_VECTOR) char buffers[ALL_BUFFER_BYTES];
-    tile tiles[MAP_MAX_OPERANDS] = {{0}};
+    alignas(WIDEST_VECTOR) char buffers[ALL_BUFFER_BYTES];
+    tile tiles[MAP_MAX_OPERANDS] = {};
     for (walker w = walk_from(g, first); first < end; first++, walk_on(g, &w)) {
         int64_t rows = min_i64(job->tile_rows, job->rows.size - w.index[g->rank - 2] * job->tile_rows);
         int64_t cols = min_i64(job->tile_cols, job->cols.size - w.index[g->rank - 1] * job->tile_cols);
@@ -195,7 +197,7 @@ static int64_t work_of(const map_pass *pass) {
 
 /* The usual small op: one call of the loop, with no planning. */
 static bool map_at_once(const map_pass *pass, int64_t count) {
-    _Alignas(WIDEST_VECTOR) char constants[MAP_MAX_OPERANDS][WIDEST_VECTOR];
+    alignas(WIDEST_VECTOR) char constants[MAP_MAX_OPERANDS][WIDEST_VECTOR];
     map_args args;
     args.constants = pass->constants;
     for (int k = 0; k < pass->inputs + pass->outputs; k++) {

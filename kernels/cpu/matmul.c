@@ -40,7 +40,8 @@ static tile shifted(tile t, int64_t offset) {
 /* `c` is the first of the finished elements. */
 static void finish(const matmul_job *job, const char *c, int64_t rows, int64_t cols) {
     const int64_t offset = (c - job->c) / dtype_size(job->dtype);
-    cpu_fused_box(job->epilogue, (matrix_box){offset / job->b.cols, rows, offset % job->b.cols, cols}, NULL);
+    cpu_fused_box(job->epilogue, (matrix_box){offset / job->b.cols, rows, offset % job->b.cols, cols},
+                  nullptr);
 }
 
 /* A block with one row or one column. Its vector is made contiguous in the workspace. */
@@ -56,10 +57,10 @@ static void multiply_line(const matmul_job *job, const gemm_args *block, char *w
     char *products = direct ? block->c : workspace + vector->cols * dtype_size(job->dtype);
     loops->gemv->multiply(matrix, in_place ? vector->data : workspace, products);
     if (block->bias) {
-        _Alignas(WIDEST_VECTOR) char repeated[WIDEST_VECTOR];
+        alignas(WIDEST_VECTOR) char repeated[WIDEST_VECTOR];
         loops->convert->repeat(block->bias, repeated, WIDEST_VECTOR / dtype_size(job->dtype));
         map_args sum = {
-            {products, is_row ? (void *)block->bias : repeated, products}, {-1, is_row ? -1 : 0}, NULL};
+            {products, is_row ? (void *)block->bias : repeated, products}, {-1, is_row ? -1 : 0}, nullptr};
         loops->map->formulas[KERNEL_ADD](&sum, matrix->rows);
     }
     if (!direct)
@@ -111,7 +112,7 @@ static void multiply_block(const matmul_job *job, const gemm_args *block, int wo
                                     tile_part(&block->b, k, depth, col, cols),
                                     (char *)block->c + col * size,
                                     block->c_stride,
-                                    block->bias ? (const char *)block->bias + col * size : NULL,
+                                    block->bias ? (const char *)block->bias + col * size : nullptr,
                                     k > 0};
             memset(step.packed, 0, job->balancer ? job->balancer->threads : worker + 1);
             if (job->balancer)
@@ -141,7 +142,7 @@ static void multiply_blocks(void *shared, int64_t first, int64_t end, int worker
                                  tile_part(&b, 0, b.rows, col, job->block_cols),
                                  job->c + ((batch * rows + row) * cols + col) * size,
                                  cols,
-                                 job->bias ? job->bias + col * size : NULL,
+                                 job->bias ? job->bias + col * size : nullptr,
                                  false};
         if (works_by_lines(job))
             multiply_line(job, &block, job->workspace + worker * job->workspace_bytes);
@@ -241,7 +242,7 @@ typedef struct parts_job {
     char *sums;
 } parts_job;
 
-static void add_parts(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void add_parts(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const parts_job *job = shared;
     const int64_t size = dtype_size(job->dtype);
     const panel own = {(const char *)job->parts.data + first * size, job->parts.rows, end - first,
@@ -254,7 +255,7 @@ neap_status cpu_matmul_kernel(kernel_call *call) {
     const neap_layout *a = call->inputs[0], *output = call->outputs[0];
     const bool is_linear = call->id == KERNEL_LINEAR;
     const neap_layout b = is_linear ? layout_transposed(call->inputs[1], 0, 1) : *call->inputs[1];
-    const neap_layout *bias = is_linear ? call->inputs[2] : NULL;
+    const neap_layout *bias = is_linear ? call->inputs[2] : nullptr;
     if (a->numel == 0) {
         if (bias)
             cpu_copy(call, output, bias);
@@ -271,7 +272,7 @@ neap_status cpu_matmul_kernel(kernel_call *call) {
     find_matrices(&job, a, &b, output);
     if (!bias)
         cut_into_parts(&job);
-    job.epilogue = job.part_depth ? NULL : call->attached;
+    job.epilogue = job.part_depth ? nullptr : call->attached;
     const int64_t batches = grid_cells(&job.batches);
     const double work =
         (double)output->numel * (double)job.a.cols / (works_by_lines(&job) ? 1 : MULTIPLY_ADDS_PER_WORK);
@@ -283,7 +284,7 @@ neap_status cpu_matmul_kernel(kernel_call *call) {
         cut_into_blocks(&job, tasks);
     job.balancer = (tasks > 1 || call->pacer) && batches == 1 && !works_by_lines(&job) && balances_rows(&job)
                        ? call
-                       : NULL;
+                       : nullptr;
     const int64_t paced_tasks =
         threads * (int64_t)fmin(ceil(work / (double)(batches * threads) / PACED_BLOCK_WORK), 1 << 12);
     if (job.balancer)
@@ -295,7 +296,7 @@ neap_status cpu_matmul_kernel(kernel_call *call) {
 
     char *result = cpu_result(call, output);
     job.c = job.part_depth ? cpu_scratch(call, batches * output->numel, dtype_size(job.dtype)) : result;
-    job.bias = bias ? cpu_dense(call, bias, job.dtype) : NULL;
+    job.bias = bias ? cpu_dense(call, bias, job.dtype) : nullptr;
     job.workspace = cpu_scratch(call, threads, job.workspace_bytes);
     if (!result || !job.c || (bias && !job.bias) || !job.workspace)
         return NEAP_NO_MEMORY;

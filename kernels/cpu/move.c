@@ -27,7 +27,7 @@ typedef struct triangle_job {
     bool lower;
 } triangle_job;
 
-static void keep_triangle(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void keep_triangle(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const triangle_job *job = shared;
     const neap_layout *output = job->output;
     const int64_t rows = output->shape[output->rank - 2], cols = output->shape[output->rank - 1];

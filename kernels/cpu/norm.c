@@ -15,12 +15,12 @@ typedef struct norm_job {
 } norm_job;
 
 static void *shifted(const norm_job *job, const void *data, int64_t elements) {
-    return data ? (char *)data + elements * job->size : NULL;
+    return data ? (char *)data + elements * job->size : nullptr;
 }
 
 static bool take_input(kernel_call *call, int input, const void **out) {
     return input >= call->input_count || !call->inputs[input] ||
-           (*out = cpu_dense(call, call->inputs[input], dtype_widened(call->inputs[0]->dtype))) != NULL;
+           (*out = cpu_dense(call, call->inputs[input], dtype_widened(call->inputs[0]->dtype))) != nullptr;
 }
 
 /* The third input is the bias, or for a gradient that of the result. */
@@ -46,9 +46,11 @@ static void differentiate_parts(void *shared, int64_t first, int64_t end, int wo
     const int64_t rows = job->split.outer, cols = job->split.size;
     norm_job own = *job;
     for (int64_t part = first; part < end; part++) {
-        own.first.weight_grad = memset(shifted(job, job->first.weight_grad, 2 * part * cols), 0, 2 * cols * job->size);
+        own.first.weight_grad =
+            memset(shifted(job, job->first.weight_grad, 2 * part * cols), 0, 2 * cols * job->size);
         own.first.bias_grad = shifted(job, own.first.weight_grad, cols);
-        pass_rows(job->rows, rows * part / job->parts, rows * (part + 1) / job->parts, worker, run_rows, &own);
+        pass_rows(job->rows, rows * part / job->parts, rows * (part + 1) / job->parts, worker, run_rows,
+                  &own);
     }
 }
 
@@ -77,7 +79,8 @@ neap_status cpu_row_norm_kernel(kernel_call *call) {
     job.first.centers = call->id == KERNEL_LAYER_NORM || call->id == KERNEL_LAYER_NORM_GRAD;
     row_pass rows;
     job.rows = &rows;
-    if (!plan_rows(call, x, is_backward ? call->inputs[2] : NULL, dtype_widened(x->dtype), (row_shape){job.split.outer, cols, cols}, &rows))
+    if (!plan_rows(call, x, is_backward ? call->inputs[2] : nullptr, dtype_widened(x->dtype),
+                   (row_shape){job.split.outer, cols, cols}, &rows))
         return NEAP_NO_MEMORY;
     if (is_backward)
         return differentiate_rows(call, &job);
@@ -93,7 +96,7 @@ static norm_args args_at(const norm_job *job, int64_t offset) {
     return args;
 }
 
-static void normalize_channels(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void normalize_channels(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const norm_job *job = shared;
     const int64_t step = job->channels_at_once;
     for (int64_t channel = first * step; channel < end * step; channel += step) {
@@ -116,13 +119,14 @@ neap_status cpu_batch_norm_kernel(kernel_call *call) {
     const bool is_backward = call->id == KERNEL_BATCH_NORM_GRAD;
     norm_job job;
     if (!start_job(call, 1, is_backward, &job) || !take_input(call, 0, &job.first.x.data) ||
-        (is_backward && !take_input(call, 2, &job.first.grad)) || !(job.first.result = cpu_result(call, call->outputs[0])))
+        (is_backward && !take_input(call, 2, &job.first.grad)) ||
+        !(job.first.result = cpu_result(call, call->outputs[0])))
         return NEAP_NO_MEMORY;
     job.first.x =
         (panel){job.first.x.data, job.split.outer, job.split.inner, job.split.size * job.split.inner};
     job.first.mean = (is_backward ? call->inputs[3] : call->outputs[1])->data;
-    job.first.weight_grad = is_backward ? call->outputs[1]->data : NULL;
-    job.first.bias_grad = is_backward ? call->outputs[2]->data : NULL;
+    job.first.weight_grad = is_backward ? call->outputs[1]->data : nullptr;
+    job.first.bias_grad = is_backward ? call->outputs[2]->data : nullptr;
     const int64_t share = round_up(ceil_div(job.split.size, call->threads), CACHE_LINE / job.size);
     job.channels_at_once = job.split.inner > 1 ? 1 : min_i64(share, NORM_COLUMNS);
     cpu_parallel(call, ceil_div(job.split.size, job.channels_at_once),

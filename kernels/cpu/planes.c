@@ -115,7 +115,7 @@ int64_t correlate_planes(const kernel_call *call, const correlation *pass, char 
 }
 
 static bool take_areas(kernel_call *call, plane_job *job) {
-    return (job->workspace = cpu_scratch(call, (int64_t)AREAS * call->threads, job->area_bytes)) != NULL;
+    return (job->workspace = cpu_scratch(call, (int64_t)AREAS * call->threads, job->area_bytes)) != nullptr;
 }
 
 /* A task has some planes of every image. Each band's sums start from 0, which keeps their rounding error
@@ -135,7 +135,7 @@ static void sum_stacks(void *shared, int64_t first, int64_t end, int worker) {
             job->loops->add_weight_grad(&own.window, area(job, worker, 0), area(job, worker, 1),
                                         memset(sums, 0, bytes));
             cpu_loops(job->images.dtype)
-                ->map->formulas[KERNEL_ADD](&(map_args){{total, sums, total}, {-1, -1}, NULL}, count);
+                ->map->formulas[KERNEL_ADD](&(map_args){{total, sums, total}, {-1, -1}, nullptr}, count);
         }
         const band any = band_at(job, stack * job->bands, 0);
         const image_box box = taps_of(&any);
@@ -155,7 +155,7 @@ neap_status differentiate_plane_weights(kernel_call *call) {
 
 static void pick_in_bands(void *shared, int64_t first, int64_t end, int worker) {
     const plane_job *job = shared;
-    char *x = area(job, worker, 0), *values = job->values.data ? area(job, worker, 1) : NULL;
+    char *x = area(job, worker, 0), *values = job->values.data ? area(job, worker, 1) : nullptr;
     for (int64_t i = first; i < end; i++) {
         const band own = band_at(job, i, 0);
         load_pixels(&job->images, &own.input, x, job->loops->lanes);
@@ -192,7 +192,7 @@ static bool halves(const window_axis *axis) {
     return axis->taps == 2 && axis->stride == 2 && axis->padding == 0;
 }
 
-static void halve_planes(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void halve_planes(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const plane_job *job = shared;
     const window_axis *y = &job->window.y, *x = &job->window.x;
     const int64_t plane = y->size * x->size, at_once = y->size % 2 ? 1 : ceil_div(CACHED_ELEMENTS, plane);
@@ -233,7 +233,7 @@ neap_status cpu_max_pool_kernel(kernel_call *call) {
         job.values = all_planes(values, cpu_dense(call, values, values->dtype));
     if (!images.data || (values && !job.values.data) || !take_areas(call, &job))
         return NEAP_NO_MEMORY;
-    if (halves(&window->y) && halves(&window->x) && spreads == (values != NULL) &&
+    if (halves(&window->y) && halves(&window->x) && spreads == (values != nullptr) &&
         x->dtype == dtype_widened(x->dtype))
         cpu_parallel(call, images.shape[1], 2 * images.strides[1], halve_planes, &job);
     else

@@ -14,12 +14,12 @@ static void draw_integers(const kernel_call *call, int64_t batch, uint64_t *to) 
         to[i] = low + integer_up_to(largest, words + i, RANDOM_BATCH);
 }
 
-static void draw_batches(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void draw_batches(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const kernel_call *call = shared;
     const neap_layout *output = call->outputs[0];
     const simd_loops *loops = cpu_loops(call->id == KERNEL_RANDINT ? NEAP_INT64 : output->dtype);
     for (int64_t batch = first; batch < end; batch++) {
-        _Alignas(WIDEST_VECTOR) uint64_t drawn[RANDOM_BATCH];
+        alignas(WIDEST_VECTOR) uint64_t drawn[RANDOM_BATCH];
         if (call->id == KERNEL_RANDINT)
             draw_integers(call, batch, drawn);
         else if (call->id == KERNEL_RANDN)

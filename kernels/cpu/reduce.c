@@ -49,9 +49,9 @@ static void fold_tiles(void *shared, int64_t first, int64_t end, int worker) {
     const reduce_job *job = shared;
     const simd_loops *loops = cpu_loops(job->result.dtype);
     const grid *g = &job->tiles;
-    _Alignas(WIDEST_VECTOR) char buffer[BUFFER_BYTES];
+    alignas(WIDEST_VECTOR) char buffer[BUFFER_BYTES];
     for (walker w = walk_from(g, first); first < end; first++, walk_on(g, &w)) {
-        tile from = {job->producer ? NULL : layout_at(job->source, w.offsets[SOURCE]),
+        tile from = {job->producer ? nullptr : layout_at(job->source, w.offsets[SOURCE]),
                      job->source->dtype,
                      min_i64(job->tile_rows, job->rows.size - w.index[g->rank - 2] * job->tile_rows),
                      min_i64(job->tile_cols, job->cols.size - w.index[g->rank - 1] * job->tile_cols),
@@ -164,7 +164,7 @@ static neap_status reduce_once(kernel_call *call, fold_kind kind, pending *left,
     /* A block of the reduced dimension gives one element of the result. */
     job.tiles.axes[job.tiles.rank - (job.along_rows ? 1 : 2)].strides[RESULT] = job.result.strides[dim];
     job.producer = call->attached;
-    call->attached = NULL;
+    call->attached = nullptr;
     if (job.producer && !(job.produced = cpu_scratch(call, call->threads, tile_bytes(&job))))
         return NEAP_NO_MEMORY;
     cpu_parallel(call, grid_cells(&job.tiles),

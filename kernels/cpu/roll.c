@@ -67,12 +67,12 @@ static int64_t source_of(const roll_axis *axis, int64_t index) {
     return index - axis->shift + (index < axis->shift ? axis->size : 0);
 }
 
-static void roll_pieces(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void roll_pieces(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const roll_job *job = shared;
     const int last = job->rank - 1;
     const roll_axis *line = &job->axes[last];
     const int64_t stop = min_i64(end * job->piece, job->bytes);
-    int64_t at = first * job->piece, index[NEAP_MAX_RANK + 1] = {0};
+    int64_t at = first * job->piece, index[NEAP_MAX_RANK + 1] = {};
     for (int64_t d = last, rest = at; rest > 0; rest /= job->axes[d--].size)
         index[d] = rest % job->axes[d].size;
     while (at < stop) {

@@ -1,8 +1,8 @@
 /* Takes the operands of a row-wise loop through their stages, a batch of rows at a time. */
 #include "kernels/cpu/rows.h"
 
-static int64_t rows_in_a_piece(const kernel_call *call, const neap_layout *input, const neap_layout *second_input,
-                               row_shape shape) {
+static int64_t rows_in_a_piece(const kernel_call *call, const neap_layout *input,
+                               const neap_layout *second_input, row_shape shape) {
     const int64_t piece = max_i64(stage_piece(input), second_input ? stage_piece(second_input) : 0);
     if (input->numel <= STAGE_PIECE)
         return shape.rows;
@@ -13,7 +13,7 @@ bool plan_rows(kernel_call *call, const neap_layout *input, const neap_layout *s
                row_shape shape, row_pass *out) {
     const int64_t rows = rows_in_a_piece(call, input, second_input, shape);
     out->shape = shape;
-    out->second_input = (stage){0};
+    out->second_input = (stage){};
     if (!stage_input(call, input, dtype, rows * shape.cols, &out->input) ||
         (second_input && !stage_input(call, second_input, dtype, rows * shape.cols, &out->second_input)) ||
         !stage_output(call, call->outputs[0], rows * shape.result_cols, &out->result))
@@ -29,7 +29,7 @@ void pass_rows(const row_pass *pass, int64_t first, int64_t end, int worker, row
         loop(job, &(row_batch){first, rows, stage_read(&pass->input, worker, first * cols, rows * cols),
                                pass->second_input.layout
                                    ? stage_read(&pass->second_input, worker, first * cols, rows * cols)
-                                   : NULL,
+                                   : nullptr,
                                stage_place(&pass->result, worker, first * result_cols)});
         stage_write(&pass->result, worker, first * result_cols, rows * result_cols);
     }
@@ -49,7 +49,8 @@ static void pass_items(void *shared, int64_t first, int64_t end, int worker) {
 }
 
 /* Threads take whole batches, since a few rows of a transposed operand cost as much as a batch does. */
-void pass_all_rows(const kernel_call *call, const row_pass *pass, int64_t row_work, row_loop loop, const void *job) {
+void pass_all_rows(const kernel_call *call, const row_pass *pass, int64_t row_work, row_loop loop,
+                   const void *job) {
     const int64_t rows = pass->shape.rows, batch_rows = pass->batch_rows;
     rows_job own = {pass, batch_rows ? batch_rows : 1, loop, job};
     cpu_parallel(call, batch_rows ? ceil_div(rows, batch_rows) : rows,

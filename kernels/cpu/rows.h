@@ -1,4 +1,5 @@
-/* Runs a loop that makes each row of a result from that row of its inputs, whatever their dtypes and strides. */
+/* Runs a loop that makes each row of a result from that row of its inputs, whatever their dtypes and strides.
+ */
 #ifndef NEAP_KERNELS_CPU_ROWS_H
 #define NEAP_KERNELS_CPU_ROWS_H
 
@@ -23,12 +24,14 @@ typedef struct row_pass {
     int64_t batch_rows; /* 0 if every operand is there whole */
 } row_pass;
 
-/* The result is the call's first output, and `second_input` may be NULL. Returns false if there is no memory. */
+/* The result is the call's first output, and `second_input` may be NULL. Returns false if there is no memory.
+ */
 bool plan_rows(kernel_call *call, const neap_layout *input, const neap_layout *second_input, neap_dtype dtype,
                row_shape shape, row_pass *out);
 /* Rows first..end-1 in order, as part of a task. The result's stage is left for the caller to finish. */
 void pass_rows(const row_pass *pass, int64_t first, int64_t end, int worker, row_loop loop, const void *job);
 /* All of them, with the threads of `call`. */
-void pass_all_rows(const kernel_call *call, const row_pass *pass, int64_t row_work, row_loop loop, const void *job);
+void pass_all_rows(const kernel_call *call, const row_pass *pass, int64_t row_work, row_loop loop,
+                   const void *job);
 
 #endif

@@ -1,5 +1,5 @@
-/* scatter_add. Whatever adds to one element is done by one thread in the index's order, so sums repeat bit for
- * bit. */
+/* scatter_add. Whatever adds to one element is done by one thread in the index's order, so sums repeat bit
+ * for bit. */
 #include "kernels/cpu/index.h"
 #include "kernels/cpu/stage.h"
 #include "kernels/cpu/walk.h"
@@ -14,7 +14,7 @@ static void run_groups(kernel_call *call, index_job *job, kernel_task task, void
     cpu_parallel(call, groups, job->piece * (8 * job->line.size + 64), task, shared);
 }
 
-static void scatter_groups(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void scatter_groups(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const index_job *job = shared;
     const neap_layout *operands = job->operands;
     const int64_t *steps = job->line.strides;
@@ -67,14 +67,17 @@ static const char *terms_at(window *own, int64_t first, int64_t count) {
 /* For a line whose targets may lie on both sides of the window's edges. */
 static void add_some(window *own, const walker *w) {
     const index_job *at = own->job->at;
-    const int64_t *steps = at->line.strides, *index = (const int64_t *)at->operands[INDEX].data + w->offsets[INDEX];
+    const int64_t *steps = at->line.strides,
+                  *index = (const int64_t *)at->operands[INDEX].data + w->offsets[INDEX];
     for (int64_t done = 0, count; done < at->line.size; done += count) {
         int64_t targets[LISTED_TARGETS];
         count = min_i64(LISTED_TARGETS, at->line.size - done);
         for (int64_t i = done; i < done + count; i++)
-            targets[i - done] = w->offsets[INDEXED] + i * steps[INDEXED] + (index[i * steps[INDEX]] - 1) * at->indexed_stride + 1;
-        cpu_loops(own->job->sums.dtype)->fold->add_segments(&(panel){terms_at(own, w->offsets[LISTED] + done, count), count, 1, 1},
-            NULL, targets, own->first, own->end, own->sums);
+            targets[i - done] = w->offsets[INDEXED] + i * steps[INDEXED] +
+                                (index[i * steps[INDEX]] - 1) * at->indexed_stride + 1;
+        cpu_loops(own->job->sums.dtype)
+            ->fold->add_segments(&(panel){terms_at(own, w->offsets[LISTED] + done, count), count, 1, 1},
+                                 nullptr, targets, own->first, own->end, own->sums);
     }
 }
 
@@ -83,7 +86,8 @@ static void add_all(window *own, const walker *w) {
     static const int64_t first_position = 1;
     const staged_job *job = own->job;
     const index_job *at = job->at;
-    const int64_t *steps = at->line.strides, *index = (const int64_t *)at->operands[INDEX].data + w->offsets[INDEX];
+    const int64_t *steps = at->line.strides,
+                  *index = (const int64_t *)at->operands[INDEX].data + w->offsets[INDEX];
     int64_t start = w->offsets[INDEXED] - own->first, done = 0, end = at->line.size;
     if (adds_to_a_run(at)) {
         start += (*index - 1) * at->indexed_stride;
@@ -93,9 +97,10 @@ static void add_all(window *own, const walker *w) {
     }
     for (int64_t count; done < end; done += count) {
         count = min_i64(job->piece, end - done);
-        cpu_loops(job->sums.dtype)->fold->scatter_add(own->sums + (start + done * steps[INDEXED]) * dtype_size(job->sums.dtype),
-            steps[INDEXED], at->indexed_stride, index + done * steps[INDEX], steps[INDEX],
-            terms_at(own, w->offsets[LISTED] + done, count), 1, count);
+        cpu_loops(job->sums.dtype)
+            ->fold->scatter_add(own->sums + (start + done * steps[INDEXED]) * dtype_size(job->sums.dtype),
+                                steps[INDEXED], at->indexed_stride, index + done * steps[INDEX], steps[INDEX],
+                                terms_at(own, w->offsets[LISTED] + done, count), 1, count);
     }
 }
 
@@ -112,7 +117,8 @@ static void add_lines(window own, int64_t first, int64_t end) {
 
 static void scatter_staged_groups(void *shared, int64_t first, int64_t end, int worker) {
     const staged_job *job = shared;
-    add_lines((window){job, worker, job->sums.whole, .end = job->start->numel}, first * job->at->piece, end * job->at->piece);
+    add_lines((window){job, worker, job->sums.whole, .end = job->start->numel}, first * job->at->piece,
+              end * job->at->piece);
 }
 
 static void scatter_windows(void *shared, int64_t first, int64_t end, int worker) {
@@ -121,7 +127,8 @@ static void scatter_windows(void *shared, int64_t first, int64_t end, int worker
         const int64_t from = first * job->window, count = min_i64(job->window, job->start->numel - from);
         char *sums = stage_place(&job->sums, worker, from);
         stage_load(job->start, from, count, job->sums.dtype, sums);
-        add_lines((window){job, worker, sums, from, .end = from + count}, from / job->band_stride * job->band_lines,
+        add_lines((window){job, worker, sums, from, .end = from + count},
+                  from / job->band_stride * job->band_lines,
                   min_i64(ceil_div(from + count, job->band_stride), job->bands) * job->band_lines);
         stage_write(&job->sums, worker, from, count);
     }
@@ -136,8 +143,9 @@ static void plan_windows(staged_job *job, int dim) {
     job->bands = has_bands ? axis->size : 1;
     job->band_stride = has_bands ? axis->strides[INDEXED] : job->start->numel;
     job->band_lines = grid_cells(&at->lines) / job->bands;
-    job->window = max_i64(stage_piece(job->start),
-        stage_window(job->band_lines * (LOOKS_PER_LINE + (adds_to_a_run(at) ? 0 : at->line.size))));
+    job->window =
+        max_i64(stage_piece(job->start),
+                stage_window(job->band_lines * (LOOKS_PER_LINE + (adds_to_a_run(at) ? 0 : at->line.size))));
     job->cuts_bands = job->window < job->band_stride;
     if (!job->cuts_bands)
         job->window -= job->window % job->band_stride;
@@ -149,11 +157,12 @@ static neap_status scatter_staged(kernel_call *call, index_job *at) {
     neap_layout terms = *call->inputs[2];
     memcpy(terms.shape, at->operands[INDEX].shape, sizeof terms.shape);
     layout_refresh(&terms);
-    at->operands[LISTED] = dense_layout(&terms, dtype, NULL);
+    at->operands[LISTED] = dense_layout(&terms, dtype, nullptr);
     plan_lines(at, call->attrs->along.dim);
     staged_job job = {at, call->inputs[0], .piece = stage_piece(&terms)};
     plan_windows(&job, call->attrs->along.dim);
-    if (!stage_input(call, &terms, dtype, job.piece, &job.terms) || !stage_output(call, output, job.window, &job.sums))
+    if (!stage_input(call, &terms, dtype, job.piece, &job.terms) ||
+        !stage_output(call, output, job.window, &job.sums))
         return NEAP_NO_MEMORY;
     if (job.sums.whole) {
         const neap_layout sums = dense_layout(output, dtype, job.sums.whole);

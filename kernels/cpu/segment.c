@@ -25,17 +25,20 @@ static bool takes_every_row(const segment_job *job, const window *to) {
     return !job->picks && to->end - to->first == job->segments;
 }
 
-static void add_rows(const segment_job *job, const void *rows, int64_t count, const int64_t *picks, const int64_t *ids, const window *to) {
+static void add_rows(const segment_job *job, const void *rows, int64_t count, const int64_t *picks,
+                     const int64_t *ids, const window *to) {
     if (job->width == 1 && takes_every_row(job, to))
         job->loops->scatter_add(to->sums, 0, 1, ids, 1, rows, 1, count);
     else
-        job->loops->add_segments(&(panel){rows, count, job->width, job->width}, picks, ids, to->first, to->end, to->sums);
+        job->loops->add_segments(&(panel){rows, count, job->width, job->width}, picks, ids, to->first,
+                                 to->end, to->sums);
 }
 
 static void add_every_row(const segment_job *job, const window *to, int worker) {
     for (int64_t row = 0, rows; row < job->count; row += rows) {
         rows = min_i64(job->rows_at_once, job->count - row);
-        add_rows(job, stage_read(&job->values, worker, row * job->width, rows * job->width), rows, NULL, job->ids + row, to);
+        add_rows(job, stage_read(&job->values, worker, row * job->width, rows * job->width), rows, nullptr,
+                 job->ids + row, to);
     }
 }
 
@@ -49,7 +52,8 @@ static void add_own_rows(const segment_job *job, const window *to, int worker) {
             ids[count] = job->ids[next];
             count += (uint64_t)(ids[count] - 1 - to->first) < (uint64_t)(to->end - to->first);
         }
-        add_rows(job, stage_pick_rows(&job->values, worker, rows, count, job->width), count, NULL, ids, to);
+        add_rows(job, stage_pick_rows(&job->values, worker, rows, count, job->width), count, nullptr, ids,
+                 to);
     }
 }
 
@@ -100,7 +104,7 @@ neap_status cpu_segment_sum_kernel(kernel_call *call) {
     const int64_t width = output->numel / output->shape[0];
     segment_job job = {.loops = cpu_loops(values->dtype)->fold,
                        .ids = cpu_dense(call, &ids, NEAP_INT64),
-                       .picks = has_picks ? cpu_dense(call, &picks, NEAP_INT64) : NULL,
+                       .picks = has_picks ? cpu_dense(call, &picks, NEAP_INT64) : nullptr,
                        .count = ids.numel,
                        .width = width,
                        .segments = output->shape[0],

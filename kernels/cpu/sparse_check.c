@@ -57,7 +57,7 @@ INLINE void locate_ranked(int rank, check_job *job, int64_t first, int64_t end) 
     }
 }
 
-static void locate_entries(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void locate_entries(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     check_job *job = shared;
     WITH_USUAL_RANK(job->shape.count, locate_ranked, job, first, end);
 }

@@ -42,7 +42,7 @@ INLINE void fill_ordered_ranked(int rank, const fill_job *job, int64_t part) {
     WITH_CONSTANT_SIZE(job->size, fill_ordered_sized, rank, job, part);
 }
 
-static void fill_ordered_parts(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void fill_ordered_parts(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const fill_job *job = shared;
     for (; first < end; first++)
         WITH_USUAL_RANK(job->rank, fill_ordered_ranked, job, first);

@@ -89,11 +89,11 @@ static bool sum_jumped(const split_job *job, int64_t first, const uint64_t *jump
     return true;
 }
 
-static void gather_chunks(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void gather_chunks(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     split_job *job = shared;
     for (; first < end; first++) {
         const int64_t start = first * CHUNK, stop = min_i64(start + CHUNK, job->count);
-        uint64_t jumps[CHUNK / 64] = {0};
+        uint64_t jumps[CHUNK / 64] = {};
         if (!WITH_CONSTANT_SIZE(dtype_size(job->dtype), gather_chunk, job, start, stop, (uint8_t *)jumps))
             job->outside = true;
         else if (!job->unordered && !sum_jumped(job, start, jumps, &job->sums[first]))
@@ -101,7 +101,7 @@ static void gather_chunks(void *shared, int64_t first, int64_t end, int worker U
     }
 }
 
-static void sum_unnamed_chunks(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void sum_unnamed_chunks(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const split_job *job = shared;
     for (; first < end; first++) {
         partial_sum sum = {0, 0};

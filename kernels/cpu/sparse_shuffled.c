@@ -17,7 +17,7 @@ typedef struct shuffled_job {
     int64_t worker_bytes;
 } shuffled_job;
 
-static void count_parts(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void count_parts(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const shuffled_job *job = shared;
     const int64_t *indices = job->fill.from.indices, rank = job->fill.rank, bits = job->row_bits;
     for (; first < end; first++) {
@@ -67,7 +67,7 @@ INLINE void deal_ranked(int rank, const shuffled_job *job, int64_t part) {
     WITH_CONSTANT_SIZE(job->fill.size, deal_sized, rank, job, part);
 }
 
-static void deal_parts(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void deal_parts(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const shuffled_job *job = shared;
     for (; first < end; first++)
         WITH_USUAL_RANK(job->fill.rank, deal_ranked, job, first);
@@ -119,7 +119,7 @@ static void sort_buckets(void *shared, int64_t first, int64_t end, int worker) {
     }
 }
 
-static void finish_map(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void finish_map(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const shuffled_job *job = shared;
     int64_t *map = job->fill.map;
     for (const int64_t *places = job->places; first < end; first++) {

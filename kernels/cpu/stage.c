@@ -22,21 +22,21 @@ static bool is_taken_whole(const kernel_call *call, const stage *s, int64_t piec
 
 static bool make_rooms(kernel_call *call, stage *s, int64_t piece) {
     s->room_stride = workspace_stride(piece * dtype_size(s->dtype));
-    return (s->rooms = cpu_scratch(call, call->threads, s->room_stride)) != NULL;
+    return (s->rooms = cpu_scratch(call, call->threads, s->room_stride)) != nullptr;
 }
 
 bool stage_input(kernel_call *call, const neap_layout *input, neap_dtype dtype, int64_t piece, stage *out) {
     *out = (stage){.layout = input, .dtype = dtype};
     if (!is_taken_whole(call, out, piece))
         return make_rooms(call, out, piece);
-    return (out->whole = (char *)cpu_dense(call, input, dtype)) != NULL;
+    return (out->whole = (char *)cpu_dense(call, input, dtype)) != nullptr;
 }
 
 bool stage_output(kernel_call *call, const neap_layout *output, int64_t piece, stage *out) {
     *out = (stage){.layout = output, .dtype = dtype_widened(output->dtype)};
     if (!is_taken_whole(call, out, piece))
         return make_rooms(call, out, piece);
-    return (out->whole = cpu_result(call, output)) != NULL;
+    return (out->whole = cpu_result(call, output)) != nullptr;
 }
 
 /* The longest run of at most `count` elements from `first` that is a slice of `layout`. */
@@ -70,7 +70,8 @@ static void load_box(const neap_layout *to, const neap_layout *box) {
             rows.strides[1]);
 }
 
-void stage_load_rows(const neap_layout *from, int64_t first, int64_t count, int dim, int64_t rows, neap_dtype dtype, void *to) {
+void stage_load_rows(const neap_layout *from, int64_t first, int64_t count, int dim, int64_t rows,
+                     neap_dtype dtype, void *to) {
     for (int64_t done = 0; done < count;) {
         neap_layout box = leading_box(from, first + done, count - done),
                     place = dense_layout(&box, dtype, (char *)to + done * dtype_size(dtype));
@@ -87,7 +88,8 @@ void stage_load_rows(const neap_layout *from, int64_t first, int64_t count, int 
 
 void stage_load(const neap_layout *from, int64_t first, int64_t count, neap_dtype dtype, void *to) {
     if (from->contiguous)
-        cpu_loops(dtype)->convert->load(&(tile){layout_at(from, first), from->dtype, 1, count, count, 1}, to, count);
+        cpu_loops(dtype)->convert->load(&(tile){layout_at(from, first), from->dtype, 1, count, count, 1}, to,
+                                        count);
     else
         stage_load_rows(from, first, count, 0, 1, dtype, to);
 }

@@ -10,8 +10,8 @@ enum { STAGE_PIECE = 16 << 10 }; /* elements */
 typedef struct stage {
     const neap_layout *layout;
     neap_dtype dtype; /* the loops' */
-    char *whole;      /* its own memory if that will do, or a copy if the rooms would be no smaller; else NULL */
-    char *rooms;      /* one for each thread */
+    char *whole; /* its own memory if that will do, or a copy if the rooms would be no smaller; else NULL */
+    char *rooms; /* one for each thread */
     int64_t room_stride;
 } stage;
 
@@ -34,7 +34,8 @@ bool stage_output(kernel_call *call, const neap_layout *output, int64_t piece, s
 /* Converts a piece of any layout to contiguous `dtype`. */
 void stage_load(const neap_layout *from, int64_t first, int64_t count, neap_dtype dtype, void *to);
 /* The same, and then the pieces at the next positions along `dim`: `rows` in all. */
-void stage_load_rows(const neap_layout *from, int64_t first, int64_t count, int dim, int64_t rows, neap_dtype dtype, void *to);
+void stage_load_rows(const neap_layout *from, int64_t first, int64_t count, int dim, int64_t rows,
+                     neap_dtype dtype, void *to);
 
 /* The place of the piece that starts at `first`. It holds until this worker's next piece. */
 static inline char *stage_place(const stage *s, int worker, int64_t first) {

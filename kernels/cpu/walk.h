@@ -10,7 +10,7 @@ typedef struct walker {
 } walker;
 
 static inline walker walk_from(const grid *g, int64_t cell) {
-    walker w = {{0}, {0}};
+    walker w = {};
     for (int d = g->rank - 1; d >= 0 && cell > 0; d--) {
         w.index[d] = cell % g->axes[d].size;
         cell /= g->axes[d].size;

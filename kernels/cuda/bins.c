@@ -8,7 +8,7 @@ enum { SHARED_TILE_ROWS = 8192, LEAST_SHARED_COLUMNS = 2, DIRECT_TILE_ROWS = 256
 static const program code = {.file = "bins"};
 
 static const void *optional_input(const kernel_call *call, int input) {
-    return input < call->input_count && call->inputs[input] ? call->inputs[input]->data : NULL;
+    return input < call->input_count && call->inputs[input] ? call->inputs[input]->data : nullptr;
 }
 
 void cuda_bin_kernel(cuda_job *job) {
@@ -29,7 +29,7 @@ void cuda_terms_kernel(cuda_job *job) {
     const kernel_call *call = job->call;
     const terms_args args = {
         call->inputs[0]->data,  call->inputs[1]->data,
-        call->outputs[0]->data, call->outputs[1]->numel > 0 ? call->outputs[1]->data : NULL,
+        call->outputs[0]->data, call->outputs[1]->numel > 0 ? call->outputs[1]->data : nullptr,
         call->inputs[0]->numel, call->attrs->terms};
     cuda_launch(job, code, "make_terms", args.rows, &args);
 }
@@ -38,7 +38,7 @@ void cuda_route_kernel(cuda_job *job) {
     const kernel_call *call = job->call;
     const route_args args = {
         optional_input(call, 0),       call->inputs[1]->data,
-        node_zero_of(call->inputs[2]), call->input_count > 3 ? node_zero_of(call->inputs[3]) : NULL,
+        node_zero_of(call->inputs[2]), call->input_count > 3 ? node_zero_of(call->inputs[3]) : nullptr,
         optional_input(call, 4),       call->outputs[0]->data,
         call->outputs[0]->numel};
     cuda_launch(job, code, "route", args.rows, &args);

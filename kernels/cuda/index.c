@@ -26,8 +26,8 @@ void cuda_check_index(cuda_job *job, const neap_layout *index, const neap_layout
         const grid_axis axis = index_axis(index, dim, index, index, d);
         grid_add(&g, &axis);
     }
-    const gather_args args = {grid_for_device(&g), cuda_checked_index(job, index, indexed, dim), NULL, NULL,
-                              0};
+    const gather_args args = {grid_for_device(&g), cuda_checked_index(job, index, indexed, dim), nullptr,
+                              nullptr, 0};
     cuda_launch(job, indexing, "check_index", index->numel, &args);
 }
 

@@ -49,8 +49,8 @@ neap_layout cuda_dense(cuda_job *job, const neap_layout *from, neap_dtype dtype)
 
 const void *cuda_terms(cuda_job *job, int input) {
     const kernel_call *call = job->call;
-    const neap_layout *terms = input < call->input_count ? call->inputs[input] : NULL;
-    return terms ? cuda_dense(job, terms, dtype_widened(call->inputs[0]->dtype)).data : NULL;
+    const neap_layout *terms = input < call->input_count ? call->inputs[input] : nullptr;
+    return terms ? cuda_dense(job, terms, dtype_widened(call->inputs[0]->dtype)).data : nullptr;
 }
 
 static void check_divisor(cuda_job *job, const neap_layout *divisor) {
@@ -85,7 +85,7 @@ void cuda_formula_kernel(cuda_job *job) {
 static void run_unfused(cuda_job *job, const cuda_pass *group) {
     const fused_program *steps = group->program;
     neap_layout registers[FUSED_MAX_REGISTERS];
-    void *rooms[FUSED_MAX_REGISTERS][2] = {{NULL}};
+    void *rooms[FUSED_MAX_REGISTERS][2] = {{nullptr}};
     const neap_layout *places[FUSED_MAX_OPERANDS + FUSED_MAX_REGISTERS];
     memcpy(places, group->operands, sizeof group->operands);
     for (const fused_step *step = steps->steps; step < steps->steps + steps->step_count; step++) {
@@ -99,7 +99,7 @@ static void run_unfused(cuda_job *job, const cuda_pass *group) {
             result.data = *room;
             result.dtype = step->rounds_to;
         }
-        cuda_pass pass = {0};
+        cuda_pass pass = {};
         for (int k = 0; k <= step->arity; k++)
             pass.operands[k] = k < step->arity ? places[step->from[k]] : &result;
         if (step->formula == KERNEL_COPY)

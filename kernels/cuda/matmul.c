@@ -93,7 +93,7 @@ void cuda_matmul_kernel(cuda_job *job) {
     neap_layout batches = *output;
     batches.rank -= (a->rank > 1) + (b.rank > 1);
     const neap_layout left = as_matrices(a, &batches, true),
-                      right = as_matrices(&b, stacks ? &(neap_layout){0} : &batches, false);
+                      right = as_matrices(&b, stacks ? &(neap_layout){} : &batches, false);
     args.batches = stacks ? 1 : layout_span(&batches, 0, batches.rank);
     args.cols = right.shape[right.rank - 1];
     args.rows = output->numel / args.batches / args.cols;

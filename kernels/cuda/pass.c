@@ -149,7 +149,7 @@ static char *spell_step(char *end, const fused_step *step) {
 }
 
 /* An operand takes under 24 characters, and a step under 56. */
-_Static_assert(64 + 24 * FUSED_MAX_OPERANDS + 56 * FUSED_MAX_STEPS <= LONGEST_VARIANT, "a recipe must fit");
+static_assert(64 + 24 * FUSED_MAX_OPERANDS + 56 * FUSED_MAX_STEPS <= LONGEST_VARIANT, "a recipe must fit");
 
 static void spell_recipe(char *end, const pass_plan *plan) {
     const fused_program *steps = plan->pass->program;

@@ -1,6 +1,8 @@
 /* Launches, working memory, and the shapes that device kernels work in. */
 #include "kernels/cuda/plan.h"
 
+#include <stdckdint.h>
+
 void cuda_launch_blocks(cuda_job *job, program code, const char *entry, int64_t blocks, const void *args) {
     if (!job->status && blocks > 0)
         job->status = job->services->launch(&code, entry, job->rehearsing ? 0 : blocks, args);
@@ -12,10 +14,9 @@ void cuda_launch(cuda_job *job, program code, const char *entry, int64_t threads
 
 void *cuda_scratch(cuda_job *job, int64_t count, int64_t size) {
     if (job->status)
-        return NULL;
+        return nullptr;
     int64_t bytes;
-    void *lent = job->call->services->scratch(
-        job->call, __builtin_mul_overflow(count, size, &bytes) ? INT64_MAX : bytes);
+    void *lent = job->call->services->scratch(job->call, ckd_mul(&bytes, count, size) ? INT64_MAX : bytes);
     job->status = lent ? NEAP_OK : NEAP_NO_MEMORY;
     return lent;
 }

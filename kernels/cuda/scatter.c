@@ -10,13 +10,13 @@ static void sum_sorted(cuda_job *job, program code, scatter_args *args) {
     for (bool carries = true; carries;) {
         const int64_t chunks = ceil_div(args->count, RUN_CHUNK);
         carries = chunks > 1;
-        args->carried_keys = carries ? cuda_scratch(job, chunks, sizeof(uint64_t)) : NULL;
+        args->carried_keys = carries ? cuda_scratch(job, chunks, sizeof(uint64_t)) : nullptr;
         args->carried_sums =
-            carries ? cuda_scratch(job, chunks * args->columns.cells, dtype_size(dtype)) : NULL;
+            carries ? cuda_scratch(job, chunks * args->columns.cells, dtype_size(dtype)) : nullptr;
         cuda_launch(job, code, "sum_runs", chunks * args->columns.cells, args);
-        args->sorted = (sorted_keys){args->carried_keys, NULL};
+        args->sorted = (sorted_keys){args->carried_keys, nullptr};
         args->source = (device_array){args->carried_sums, dtype};
-        args->picks = NULL;
+        args->picks = nullptr;
         args->count = chunks;
     }
 }
@@ -37,7 +37,7 @@ static void scatter(cuda_job *job, const neap_layout *sums, int dim, const neap_
                          grid_for_device(&columns),
                          cuda_checked_index(job, index, sums, dim),
                          array_of(source),
-                         picks ? cuda_dense(job, picks, NEAP_INT64).data : NULL,
+                         picks ? cuda_dense(job, picks, NEAP_INT64).data : nullptr,
                          source->shape[dim],
                          source->strides[dim],
                          sums->data,
@@ -71,19 +71,19 @@ static void add_up(cuda_job *job, const neap_layout *base, int dim, const neap_l
 
 void cuda_scatter_add_kernel(cuda_job *job) {
     const neap_layout *const *inputs = job->call->inputs;
-    add_up(job, inputs[0], job->call->attrs->along.dim, inputs[1], inputs[2], NULL);
+    add_up(job, inputs[0], job->call->attrs->along.dim, inputs[1], inputs[2], nullptr);
 }
 
 void cuda_segment_sum_kernel(cuda_job *job) {
     const kernel_call *call = job->call;
     const neap_layout *values = call->inputs[0], *ids = call->inputs[1];
-    const neap_layout *picks = call->input_count > 2 ? call->inputs[2] : NULL;
+    const neap_layout *picks = call->input_count > 2 ? call->inputs[2] : nullptr;
     neap_layout entries = *values;
     entries.shape[0] = ids->numel;
     const neap_layout index = spread_index(ids, &entries, 0);
     if (index.numel == 0)
         cuda_check_index(job, ids, call->outputs[0], 0);
-    add_up(job, NULL, 0, &index, values, picks);
+    add_up(job, nullptr, 0, &index, values, picks);
     if (picks)
         cuda_check_index(job, picks, values, 0);
 }

@@ -54,7 +54,7 @@ static void apply_custom_rule(builder *b, const tape_node *node, neap_tensor *gr
             builder_check(
                 b, invalid("a custom op's backward gave shape %s for its tensor input %d, which has shape %s",
                            shape_text(&given->layout).text, i + 1, shape_text(input).text));
-        grads[i] = wanted ? unary(b, &clone_op, given) : NULL;
+        grads[i] = wanted ? unary(b, &clone_op, given) : nullptr;
         neap_release(given);
     }
 }
@@ -66,7 +66,7 @@ static void apply_rule(builder *b, const tape_node *node, neap_tensor *grad, nea
                       .inputs = node->inputs,
                       .outputs = node->outputs};
     for (int i = 0; i < node->input_count && !b->status; i++)
-        grads[i] = node->inputs[i].slot >= 0 ? node->op->backward(b, &call, i) : NULL;
+        grads[i] = node->inputs[i].slot >= 0 ? node->op->backward(b, &call, i) : nullptr;
 }
 
 static void exchange(neap_tensor **a, neap_tensor **b) {
@@ -80,7 +80,7 @@ static void accumulate(builder *b, neap_tape *tape, const tape_node *node, neap_
     int done = 0;
     for (; done < node->input_count; done++) {
         const taped_tensor *input = &node->inputs[done];
-        neap_tensor *unchanged = input->slot >= 0 ? tape->gradients[input->slot] : NULL, *sum = unchanged;
+        neap_tensor *unchanged = input->slot >= 0 ? tape->gradients[input->slot] : nullptr, *sum = unchanged;
         if (grads[done]) {
             sum = conformed(b, grads[done], &input->layout);
             sum = unchanged ? plus(b, unchanged, sum) : sum;
@@ -113,15 +113,15 @@ static neap_status pass_through(neap_tape *tape, const tape_node *node, neap_ten
     builder b;
     builder_start(&b, tape->context);
     /* The second half is for a custom rule's inputs. */
-    neap_tensor *few[2 * FEW_INPUTS] = {NULL};
+    neap_tensor *few[2 * FEW_INPUTS] = {nullptr};
     neap_tensor **grads =
-        node->input_count <= FEW_INPUTS ? few : builder_list(&b, NULL, 2 * node->input_count);
+        node->input_count <= FEW_INPUTS ? few : builder_list(&b, nullptr, 2 * node->input_count);
     if (grads) {
         (node->custom ? apply_custom_rule : apply_rule)(&b, node, grad, grads);
         if (!b.status)
             accumulate(&b, tape, node, grads);
     }
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }
 
 static neap_status start_walk(neap_tape *tape, neap_tensor *result) {
@@ -172,7 +172,7 @@ static neap_status walk(neap_tape *tape, neap_tensor *result, neap_tensor **out)
             continue;
         TRY(pass_through(tape, tape->last, tape->gradients[slot]));
         neap_release(tape->gradients[slot]);
-        tape->gradients[slot] = NULL;
+        tape->gradients[slot] = nullptr;
     }
     for (int i = 0; i < tape->source_count; i++)
         TRY(make_separate(tape, &tape->sources[i]));
@@ -180,7 +180,7 @@ static neap_status walk(neap_tape *tape, neap_tensor *result, neap_tensor **out)
         out[i] = neap_retain(tape->gradients[tape->sources[i].slot]);
     for (int i = 0; i < tape->source_count; i++) {
         neap_release(tape->gradients[tape->sources[i].slot]);
-        tape->gradients[tape->sources[i].slot] = NULL;
+        tape->gradients[tape->sources[i].slot] = nullptr;
     }
     tape->phase = TAPE_SPENT;
     return NEAP_OK;

@@ -22,21 +22,21 @@ static neap_status record_addition(builder *b, const tape_node *node, neap_tenso
                           (neap_tensor *[]){sum, grad}, 2, &node->attrs};
     TRY(tensor_view(b->context, sum, &sum->layout, out));
     neap_tensor *outputs[NEAP_MAX_RESULTS] = {builder_own(b, *out)};
-    TRY(tape_record(&call, outputs, NULL));
+    TRY(tape_record(&call, outputs, nullptr));
     return tape_prepare_rebind(b->context);
 }
 
 neap_status add_to_part(neap_context *context, const tape_node *node, neap_tensor *sum, neap_tensor *grad) {
     neap_tape *const enclosing = context->tape;
-    neap_tensor *new_sum = NULL;
+    neap_tensor *new_sum = nullptr;
     builder b;
     builder_start(&b, context);
     if (enclosing)
         builder_check(&b, record_addition(&b, node, sum, grad, &new_sum));
-    context->tape = NULL;
+    context->tape = nullptr;
     binary(&b, &add__op, unary_with(&b, node->op, sum, node->attrs), grad);
     context->tape = enclosing;
     if (enclosing && !b.status)
         tape_rebind(context, sum, new_sum);
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }

@@ -84,7 +84,7 @@ void neap_tape_free(neap_tape *tape) {
 }
 
 neap_status tape_find_slot(const neap_tape *tape, const neap_tensor *tensor, int64_t *slot) {
-    const tracked_entry *entry = tensor ? tracked_find(&tape->tracked, tensor->id) : NULL;
+    const tracked_entry *entry = tensor ? tracked_find(&tape->tracked, tensor->id) : nullptr;
     *slot = entry ? entry->slot : -1;
     if (entry && entry->version != tensor_version(tensor))
         return invalid(
@@ -105,14 +105,14 @@ bool tape_tracks(const neap_context *context, const neap_tensor *tensor) {
     const neap_tape *tape = context->tape;
     while (tape && !tracked_find(&tape->tracked, tensor->id))
         tape = tape->outer;
-    return tape != NULL;
+    return tape != nullptr;
 }
 
 static void remember(taped_tensor *taped, neap_tensor *tensor, bool saves) {
     if (!tensor)
         return;
     taped->layout = tensor->layout;
-    taped->tensor = saves ? neap_retain(tensor) : NULL;
+    taped->tensor = saves ? neap_retain(tensor) : nullptr;
     taped->version = tensor_version(tensor);
 }
 

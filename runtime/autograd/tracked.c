@@ -11,8 +11,8 @@ static tracked_entry *place_of(const tracked_map *map, uint64_t id) {
 }
 
 const tracked_entry *tracked_find(const tracked_map *map, uint64_t id) {
-    const tracked_entry *entry = map->count > 0 ? place_of(map, id) : NULL;
-    return entry && entry->id == id && entry->slot >= 0 ? entry : NULL;
+    const tracked_entry *entry = map->count > 0 ? place_of(map, id) : nullptr;
+    return entry && entry->id == id && entry->slot >= 0 ? entry : nullptr;
 }
 
 neap_status tracked_reserve(tracked_map *map) {

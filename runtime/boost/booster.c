@@ -59,7 +59,7 @@ static void agree_on_options(builder *b, neap_boost_options *own, bool has_valid
 }
 
 static neap_tensor *first_scores(builder *b, const neap_booster *booster, int64_t rows) {
-    neap_tensor *starts = matrix_of(b, NEAP_FLOAT32, booster->outputs, 1, NULL);
+    neap_tensor *starts = matrix_of(b, NEAP_FLOAT32, booster->outputs, 1, nullptr);
     for (int64_t i = 0; starts && i < booster->outputs; i++)
         ((float *)starts->layout.data)[i] = start_score(booster->options.objective, booster->bases[i]);
     const neap_layout like = {.rank = 2, .shape = {booster->outputs, rows}};
@@ -103,7 +103,7 @@ static bool all_succeed(builder *b, neap_team *team) {
 }
 
 static neap_status finish(builder *b, neap_team *team) {
-    return error_in("boost", team_share_failure(team, builder_finish(b, NULL, NULL)));
+    return error_in("boost", team_share_failure(team, builder_finish(b, nullptr, nullptr)));
 }
 
 neap_status neap_booster_new(neap_context *context, const neap_boost_options *options,
@@ -114,7 +114,7 @@ neap_status neap_booster_new(neap_context *context, const neap_boost_options *op
     neap_booster *made = memory_new(context->accounts[NEAP_CPU], sizeof *made);
     if (made) {
         *made = (neap_booster){.context = context, .options = *options};
-        made->options.names = NULL;
+        made->options.names = nullptr;
         start(&b, made, options->names, (const neap_boost_data *[]){training, validation});
     } else {
         builder_check(&b, NEAP_NO_MEMORY);
@@ -147,11 +147,11 @@ void neap_booster_release(neap_booster *booster) {
 static neap_tensor *by_rows(builder *b, const neap_booster *booster, const char *name, neap_tensor *given,
                             int64_t rows, int64_t width) {
     if (b->status)
-        return NULL;
+        return nullptr;
     const bool is_own = booster->options.objective == NEAP_OWN_LOSS;
     if (!given || !is_own)
-        return (given != NULL) == is_own
-                   ? NULL
+        return (given != nullptr) == is_own
+                   ? nullptr
                    : builder_fail(b, "the %s go with a loss of your own, and with no other", name);
     const neap_layout like = {.rank = 2, .shape = {rows, width}}, *own = &given->layout;
     if (!same_shape(own, &like) && !(width == 1 && own->rank == 1 && own->numel == rows))
@@ -178,7 +178,7 @@ static neap_status add_tree(neap_booster *booster, int64_t output, neap_tensor *
     }
     neap_tensor *terms, *nodes;
     find_terms(&b, booster, gradients, hessians, &terms, &nodes);
-    nodes = b.status ? NULL : neap_retain(nodes);
+    nodes = b.status ? nullptr : neap_retain(nodes);
     /* The tree can then use the derivatives' memory. */
     TRY(builder_finish(&b, terms, &terms));
     return grow_tree(booster, output, terms, nodes, scores);
@@ -192,22 +192,22 @@ static void add_trees(builder *b, neap_booster *booster, neap_tensor *gradients,
     gradients = by_rows(b, booster, "gradients", gradients, rows, outputs);
     hessians = by_rows(b, booster, "hessians", hessians, rows, outputs);
     neap_tensor *given = hessians ? gradients : expectations(b, booster);
-    neap_tensor **lines = builder_list(b, NULL, 2 * outputs);
+    neap_tensor **lines = builder_list(b, nullptr, 2 * outputs);
     for (int output = 0; !b->status && output < outputs; output++) {
-        neap_tensor *scores[2] = {NULL, NULL};
+        neap_tensor *scores[2] = {nullptr, nullptr};
         builder_check(b, add_tree(booster, output, given, hessians, scores));
         for (int i = 0; i < 2; i++)
-            lines[i * outputs + output] = scores[i] ? builder_own(b, scores[i]) : NULL;
+            lines[i * outputs + output] = scores[i] ? builder_own(b, scores[i]) : nullptr;
     }
     for (int i = 0; !b->status && i < booster->set_count; i++, lines += outputs)
-        next[i] = outputs == 1 ? unsqueezed(b, *lines, 0) : emit(b, &stack_op, lines, outputs, NULL);
+        next[i] = outputs == 1 ? unsqueezed(b, *lines, 0) : emit(b, &stack_op, lines, outputs, nullptr);
 }
 
 neap_status neap_booster_round(neap_booster *booster, neap_tensor *gradients, neap_tensor *hessians) {
     const tree_list before = booster->grown;
     builder b;
     builder_start(&b, booster->context);
-    neap_tensor *next[2] = {NULL, NULL};
+    neap_tensor *next[2] = {nullptr, nullptr};
     add_trees(&b, booster, gradients, hessians, next);
     if (all_succeed(&b, booster->options.team)) {
         for (int i = 0; i < 2 && next[i]; i++) {

@@ -18,10 +18,10 @@ static int32_t bin_count(const neap_booster *booster, int64_t column) {
 static const uint8_t *lowest_bins(builder *b, const neap_booster *booster, const row_set *set) {
     neap_tensor *own = set->rows > 0
                            ? matrix_transposed(b, reduced(b, &min_op, set->by_column, 1U << 1, true))
-                           : matrix_of(b, NEAP_UINT8, 0, booster->columns, NULL);
+                           : matrix_of(b, NEAP_UINT8, 0, booster->columns, nullptr);
     const neap_tensor *lowest =
         on_host(b, reduced(b, &min_op, team_gathered(b, booster->options.team, own), 1U, false));
-    return lowest ? lowest->layout.data : NULL;
+    return lowest ? lowest->layout.data : nullptr;
 }
 
 static void choose_bundles(neap_booster *booster, const uint8_t *lowest) {
@@ -57,7 +57,7 @@ static const neap_op bundle_op = {.name = "bundle", .infer = bundle_infer, .kern
 
 void bundle_columns(builder *b, neap_booster *booster) {
     row_set *set = &booster->sets[NEAP_TRAINING_SET];
-    const uint8_t *lowest = b->status ? NULL : lowest_bins(b, booster, set);
+    const uint8_t *lowest = b->status ? nullptr : lowest_bins(b, booster, set);
     if (!lowest)
         return;
     if (!(booster->places = heap_alloc(booster->columns, sizeof *booster->places)) ||
@@ -71,7 +71,7 @@ void bundle_columns(builder *b, neap_booster *booster) {
                 *starts = matrix_of(b, NEAP_INT32, 1, booster->bundles + 1, booster->bundle_starts);
     neap_tensor *inputs[] = {set->by_column, moved(b, places, booster->device),
                              moved(b, starts, booster->device)};
-    neap_tensor *by_row = narrowed(b, emit(b, &bundle_op, inputs, 3, NULL), 1, 0, booster->bundles);
+    neap_tensor *by_row = narrowed(b, emit(b, &bundle_op, inputs, 3, nullptr), 1, 0, booster->bundles);
     set->by_row = neap_retain(by_row);
 }
 

@@ -21,7 +21,7 @@ static const char *other_model_format(const char *text, size_t length) {
     if (starts_with(text, "booster[") ||
         (text[0] == '[' && memmem(text, min_i64((int64_t)length, 32), "\"nodeid\"", 8)))
         return "the output of dump_model, which lacks the objective and the base score";
-    return NULL;
+    return nullptr;
 }
 
 /* XGBoost writes two words that JSON lacks. With no `to`, this only measures; `mended` counts them. */
@@ -51,8 +51,8 @@ static size_t mend_words(const char *text, size_t length, char *to, size_t *mend
 
 static neap_status parse_text(const source *from, const char *text, size_t length, json_t **out) {
     size_t words = 0;
-    const size_t size = mend_words(text, length, NULL, &words);
-    char *mended = words ? heap_alloc(size, 1) : NULL;
+    const size_t size = mend_words(text, length, nullptr, &words);
+    char *mended = words ? heap_alloc(size, 1) : nullptr;
     if (words && !mended)
         return NEAP_NO_MEMORY;
     if (mended)

@@ -9,7 +9,7 @@ enum { SAMPLE_ROWS = 1 << 17, BAND_ELEMENTS = 1 << 19 };
 /* One row from each of SAMPLE_ROWS stretches, so that sorted or periodic data is sampled fairly too. */
 static neap_tensor *sampled_rows(builder *b, const row_set *set) {
     const int64_t count = min_i64(set->total_rows, SAMPLE_ROWS);
-    neap_tensor *rows = matrix_of(b, NEAP_INT64, 1, count, NULL);
+    neap_tensor *rows = matrix_of(b, NEAP_INT64, 1, count, nullptr);
     int64_t own = 0;
     for (int64_t i = 0; rows && i < count; i++) {
         const int64_t start = set->total_rows * i / count, length = set->total_rows * (i + 1) / count - start;
@@ -68,7 +68,7 @@ static neap_status find_band(neap_booster *booster, neap_tensor *x, neap_tensor 
                              int64_t columns) {
     builder b;
     builder_start(&b, booster->context);
-    neap_tensor *own = indexed(&b, &index_select_op, narrowed(&b, x, 1, first, columns), 0, rows, NULL);
+    neap_tensor *own = indexed(&b, &index_select_op, narrowed(&b, x, 1, first, columns), 0, rows, nullptr);
     neap_tensor *sample = team_gathered(&b, booster->options.team, cast(&b, own, NEAP_FLOAT32)), *results[2];
     sample = on_host(&b, matrix_transposed(&b, sample));
     emit_several(&b, &sort_op, &sample, 1, &(op_attrs){.along.dim = 1}, results);
@@ -79,13 +79,13 @@ static neap_status find_band(neap_booster *booster, neap_tensor *x, neap_tensor 
                      min_i64(booster->options.bins, MOST_BINS - FIRST_VALUE_BIN),
                      (float *)booster->edges->layout.data + (first + c) * MOST_BINS);
     }
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }
 
 void find_edges(builder *b, neap_booster *booster, neap_tensor *x) {
     const row_set *set = &booster->sets[NEAP_TRAINING_SET];
     neap_tensor *rows = moved(b, sampled_rows(b, set), booster->device);
-    neap_tensor *edges = matrix_of(b, NEAP_FLOAT32, booster->columns, MOST_BINS, NULL);
+    neap_tensor *edges = matrix_of(b, NEAP_FLOAT32, booster->columns, MOST_BINS, nullptr);
     if (!edges)
         return;
     booster->edges = neap_retain(edges);

@@ -126,7 +126,7 @@ static neap_status fill(neap_context *context, const forest_parts *parts, neap_f
     forest->objective = objective;
     forest->parallel_trees = parts->parallel_trees > 1 ? parts->parallel_trees : 1;
     forest->info = (neap_forest_info){objective->own_name ? objective->own_name : objective->file_name,
-                                      parts->columns, parts->outputs, parts->tree_count, NULL};
+                                      parts->columns, parts->outputs, parts->tree_count, nullptr};
     forest->bases = heap_alloc(parts->outputs, sizeof *forest->bases);
     if (!forest->bases)
         return NEAP_NO_MEMORY;

@@ -86,7 +86,7 @@ static neap_status search_level(growth *own) {
             return histogram_clear(&level), own->kept.status;
         const neap_status status = sapling_search(tree, first, count, level.sums->layout.data);
         for (int64_t i = first; !keeps && i < first + count; i++)
-            tree->buds[i].cells = NULL;
+            tree->buds[i].cells = nullptr;
         histogram_clear(&level);
         TRY(status);
     }
@@ -98,30 +98,30 @@ static neap_status step_down(growth *own, int64_t output, neap_tensor **scores) 
     builder b;
     builder_start(&b, own->booster->context);
     neap_tensor *rules = sapling_rules(&b, &own->tree),
-                *values = scores ? sapling_values(&b, &own->tree) : NULL;
+                *values = scores ? sapling_values(&b, &own->tree) : nullptr;
     for (int i = 0; i < own->booster->set_count; i++) {
         const row_set *set = &own->booster->sets[i];
         neap_tensor *inputs[] = {own->nodes[i], set->by_column, rules, values,
-                                 scores ? selected(&b, set->scores, 0, output) : NULL};
-        neap_tensor *next = emit(&b, &route_op, inputs, scores ? 5 : 3, NULL),
+                                 scores ? selected(&b, set->scores, 0, output) : nullptr};
+        neap_tensor *next = emit(&b, &route_op, inputs, scores ? 5 : 3, nullptr),
                     **place = scores ? scores : own->nodes;
         if (!next)
             break;
         neap_release(place[i]);
         place[i] = neap_retain(next);
     }
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }
 
 static neap_status grow(growth *own, int64_t output, neap_tensor **scores) {
     neap_booster *booster = own->booster;
     TRY(sapling_start(&own->tree, booster, next_seed(booster)));
-    TRY(neap_accumulator_new(booster->context, &(neap_slot_shapes){0}, own->stamp, &own->accumulator));
+    TRY(neap_accumulator_new(booster->context, &(neap_slot_shapes){}, own->stamp, &own->accumulator));
 
     while (own->tree.built > 0) {
         TRY(search_level(own));
         TRY(sapling_branch(&own->tree));
-        TRY(step_down(own, output, own->tree.built > 0 ? NULL : scores));
+        TRY(step_down(own, output, own->tree.built > 0 ? nullptr : scores));
     }
     return sapling_append(&own->tree, output, &booster->grown);
 }
@@ -136,7 +136,7 @@ neap_status grow_tree(neap_booster *booster, int64_t output, neap_tensor *terms,
     builder_start(&own.kept, booster->context);
     const neap_status status = grow(&own, output, scores);
     sapling_free(&own.tree);
-    builder_finish(&own.kept, NULL, NULL);
+    builder_finish(&own.kept, nullptr, nullptr);
     neap_accumulator_release(own.accumulator);
     neap_release(own.terms);
     neap_release(own.nodes[0]);

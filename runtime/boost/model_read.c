@@ -89,8 +89,8 @@ static neap_status read_objective(reader *r) {
     if (!r->parts.foreign)
         return unsupported(r, "neap does not know how the objective '%.60s' turns scores into predictions",
                            name);
-    const size_t length = json_dumpb(objective, NULL, 0, JSON_COMPACT);
-    char *text = length ? heap_alloc(length + 1, 1) : NULL;
+    const size_t length = json_dumpb(objective, nullptr, 0, JSON_COMPACT);
+    char *text = length ? heap_alloc(length + 1, 1) : nullptr;
     r->parts.objective_json = text;
     return text && json_dumpb(objective, text, length, JSON_COMPACT) == length ? NEAP_OK
                                                                                : no_memory_for_json();
@@ -168,7 +168,7 @@ static neap_status read_names(reader *r) {
 static int32_t implied_parallel_trees(const reader *r, const json_t *attributes) {
     static const char key[] = "\"num_parallel_tree\":";
     const char *setting = strstr(text_member(attributes, "scikit_learn"), key);
-    int64_t count = setting ? strtoll(setting + strlen(key), NULL, 10) : 0;
+    int64_t count = setting ? strtoll(setting + strlen(key), nullptr, 10) : 0;
     if (count == 0 && r->parts.outputs > 1)
         while (json_equal(json_array_get(r->tree_outputs, count), json_array_get(r->tree_outputs, 0)))
             count++;

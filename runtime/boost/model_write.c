@@ -58,7 +58,7 @@ static void put_real(writer *w, float x) {
     while (end[-1] == '0')
         end--;
     put_bytes(text, end - text - (end[-1] == '.'), w);
-    put_format(w, "E%ld", strtol(exponent + 1, NULL, 10));
+    put_format(w, "E%ld", strtol(exponent + 1, nullptr, 10));
 }
 
 static void put_names(writer *w, const neap_forest_info *info) {
@@ -197,7 +197,7 @@ static neap_status write_model(neap_context *context, const neap_forest *forest,
     const locale_t plain = plain_locale();
     if (!plain)
         return NEAP_NO_MEMORY;
-    writer w = {0};
+    writer w = {};
     const locale_t hosts = uselocale(plain);
     put_model(&w, forest);
     uselocale(hosts);
@@ -210,9 +210,9 @@ static neap_status write_model(neap_context *context, const neap_forest *forest,
 }
 
 neap_status neap_forest_save(neap_context *context, const char *path, const neap_forest *forest) {
-    return error_in("save", write_model(context, forest, path, NULL));
+    return error_in("save", write_model(context, forest, path, nullptr));
 }
 
 neap_status neap_forest_encode(neap_context *context, const neap_forest *forest, neap_tensor **out) {
-    return error_in("encode", write_model(context, forest, NULL, out));
+    return error_in("encode", write_model(context, forest, nullptr, out));
 }

@@ -51,7 +51,7 @@ static double base_of(builder *outer, const neap_booster *booster, int64_t outpu
     builder_start(&b, outer->context);
     const double mean =
         weighted_mean(&b, booster, &booster->sets[NEAP_TRAINING_SET], targets(&b, booster, output));
-    builder_check(outer, builder_finish(&b, NULL, NULL));
+    builder_check(outer, builder_finish(&b, nullptr, nullptr));
     if (objective == NEAP_BINARY)
         return fmin(fmax(mean, LEAST_SHARE), 1 - LEAST_SHARE);
     return objective == NEAP_MULTICLASS ? log(mean + LEAST_SHARE) : mean;
@@ -79,7 +79,7 @@ void find_derivatives(builder *b, const neap_booster *booster, neap_tensor *expe
         *hessians =
             binary(b, &sigmoid_backward_op, number(b, objective == NEAP_MULTICLASS ? 2 : 1), expected);
     else
-        *hessians = expected ? filled(b, &expected->layout, 1) : NULL;
+        *hessians = expected ? filled(b, &expected->layout, 1) : nullptr;
 }
 
 neap_tensor *row_losses(builder *b, const neap_booster *booster, const row_set *set) {

@@ -49,7 +49,7 @@ static neap_status predict(neap_context *context, neap_forest *forest, neap_tens
         return invalid("the model has %" PRId64 " column%s, so x must have shape {n, %" PRId64
                        "}, or {%" PRId64 "} for one row, but it has shape %s",
                        columns, columns == 1 ? "" : "s", columns, columns, shape_text(layout).text);
-    neap_tensor *inputs[] = {x, NULL};
+    neap_tensor *inputs[] = {x, nullptr};
     TRY(table_on(context, forest, layout->device, &inputs[1]));
     const op_attrs attrs = attrs_of(forest, raw);
     return op_run(&(op_call){context, &predict_op, inputs, 2, &attrs}, out);
@@ -76,5 +76,5 @@ neap_status neap_forest_predict_row(neap_context *context, const neap_forest *fo
                         .outputs = (const neap_layout *[]){&scores},
                         .output_count = 1,
                         .attrs = &attrs};
-    return error_in("predict", launch_kernel(context, NEAP_CPU, predict_op.name, &call, NULL));
+    return error_in("predict", launch_kernel(context, NEAP_CPU, predict_op.name, &call, nullptr));
 }

@@ -23,7 +23,7 @@ static neap_status check_features(const neap_booster *booster, const neap_tensor
 /* A float32 vector of its own, which later writes to `given` do not reach. */
 static neap_tensor *one_for_each_row(builder *b, const char *name, neap_tensor *given, const neap_layout *x) {
     if (b->status)
-        return NULL;
+        return nullptr;
     if (!given)
         return builder_fail(b, "'%s' is missing", name);
     const neap_layout *own = &given->layout;
@@ -81,7 +81,7 @@ void row_set_open(builder *b, neap_booster *booster, const neap_boost_data *data
     booster->device = x->device;
     set->rows = x->shape[0];
     rank_share own = {set->rows, 0, (double)set->rows};
-    neap_tensor *labels = NULL, *weights = NULL;
+    neap_tensor *labels = nullptr, *weights = nullptr;
     if (options->objective != NEAP_OWN_LOSS) {
         labels = one_for_each_row(b, "y", data->y, x);
         own.highest_label = check_labels(b, options->objective, booster->outputs, on_host(b, labels));
@@ -119,6 +119,6 @@ double weighted_mean(builder *b, const neap_booster *booster, const row_set *set
     const double mean = sum && builder_check(&own, team_sum(booster->options.team, sum))
                             ? tensor_first(sum).as.real / set->total_weight
                             : 0;
-    builder_check(b, builder_finish(&own, NULL, NULL));
+    builder_check(b, builder_finish(&own, nullptr, nullptr));
     return mean;
 }

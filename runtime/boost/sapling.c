@@ -16,7 +16,7 @@ neap_status sapling_start(sapling *tree, const neap_booster *booster, uint64_t s
         if ((int64_t)(random_word(~seed, c) >> 16) % (columns - c) < wanted - tree->column_count)
             tree->columns[tree->column_count++] = c;
     TRY(heap_reserve(&tree->buds, &tree->capacity, 1, sizeof *tree->buds));
-    tree->buds[0] = (bud){0};
+    tree->buds[0] = (bud){};
     return NEAP_OK;
 }
 
@@ -31,7 +31,7 @@ typedef struct search {
     split (*found)[2]; /* for each bud and column: its own, and its sibling's */
 } search;
 
-static void subtract_bundles(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void subtract_bundles(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const search *job = shared;
     const int64_t bundles = job->tree->booster->bundles, width = job->tree->booster->width;
     for (; first < end; first++) {
@@ -45,7 +45,7 @@ static void subtract_bundles(void *shared, int64_t first, int64_t end, int worke
     }
 }
 
-static void search_columns(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void search_columns(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const search *job = shared;
     const sapling *tree = job->tree;
     for (; first < end; first++) {
@@ -126,7 +126,7 @@ neap_status sapling_branch(sapling *tree) {
         for (int side = 0; side < 2; side++) {
             parent->children[side] = own.is_built[side] ? next_built++ : next_other++;
             tree->buds[parent->children[side]] =
-                (bud){own.totals[side], .cells = side == own.derived ? parent->cells : NULL};
+                (bud){own.totals[side], .cells = side == own.derived ? parent->cells : nullptr};
         }
         if (own.derived >= 0)
             tree->buds[parent->children[!own.derived]].sibling = parent->children[own.derived];

@@ -13,7 +13,8 @@ static split_rule rule_of(const bud *own, int32_t node) {
 }
 
 neap_tensor *sapling_rules(builder *b, const sapling *tree) {
-    neap_tensor *rules = matrix_of(b, NEAP_INT32, 2 * tree->end, sizeof(split_rule) / sizeof(int32_t), NULL);
+    neap_tensor *rules =
+        matrix_of(b, NEAP_INT32, 2 * tree->end, sizeof(split_rule) / sizeof(int32_t), nullptr);
     for (int32_t i = 0; rules && i < tree->end; i++) {
         split_rule *table = (split_rule *)node_zero_of(&rules->layout);
         table[i] = table[~i] = rule_of(&tree->buds[i], i);
@@ -28,7 +29,7 @@ static float leaf_value(const sapling *tree, const bud *leaf) {
 }
 
 neap_tensor *sapling_values(builder *b, const sapling *tree) {
-    neap_tensor *values = matrix_of(b, NEAP_FLOAT32, 2 * tree->end, 1, NULL);
+    neap_tensor *values = matrix_of(b, NEAP_FLOAT32, 2 * tree->end, 1, nullptr);
     for (int64_t i = 0; values && i < tree->end; i++) {
         float *table = (float *)node_zero_of(&values->layout);
         table[i] = table[~i] = leaf_value(tree, &tree->buds[i]);

@@ -50,7 +50,7 @@ split best_split(const neap_booster *booster, int32_t column, const sum_pair *no
     scan s = {options->lambda, least_hessian(options), unsplit * (1 + LEAST_GAIN) + options->gamma,
               .total = total};
     const bundle_place place = booster->places[column];
-    sum_pair room[MOST_BINS], left = {0};
+    sum_pair room[MOST_BINS], left = {};
     const sum_pair *cells = column_histogram(booster, node, column, room);
     const sum_pair missing = place.lowest == MISSING_BIN ? cells[0] : left;
     const bool has_missing = missing.gradient != 0 || missing.hessian != 0;
@@ -61,7 +61,7 @@ split best_split(const neap_booster *booster, int32_t column, const sum_pair *no
             try_split(&s, pair_plus(left, missing), place.lowest + level + 1, true);
     }
     if (s.best_bin == 0)
-        return (split){0};
+        return (split){};
     /* With nothing to learn from, a missing value follows most of the rows. */
     return (split){s.best_merit - unsplit, s.best_left, column, (uint8_t)s.best_bin,
                    has_missing ? s.missing_goes_left : 2 * s.best_left.hessian > total.hessian};

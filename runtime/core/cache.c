@@ -41,7 +41,7 @@ static void forbid(const buffer_cache *cache, const buffer *b) {
 }
 
 static void list_push(buffer_list *list, int kind, buffer *b) {
-    b->links[kind].newer = NULL;
+    b->links[kind].newer = nullptr;
     b->links[kind].older = list->newest;
     *(list->newest ? &list->newest->links[kind].newer : &list->oldest) = b;
     list->newest = b;
@@ -86,7 +86,7 @@ static void count_busy(buffer_cache *cache, const buffer *b) {
 static buffer *allocate(buffer_cache *cache, int64_t capacity, int class) {
     buffer *fresh = heap_alloc(1, sizeof *fresh);
     if (!fresh)
-        return NULL;
+        return nullptr;
     *fresh = (buffer){.data = cache->allocate(capacity), .capacity = capacity, .size_class = class};
     if (!fresh->data) {
         cache_trim(cache);
@@ -94,7 +94,7 @@ static buffer *allocate(buffer_cache *cache, int64_t capacity, int class) {
     }
     if (!fresh->data) {
         free(fresh);
-        return NULL;
+        return nullptr;
     }
     pthread_mutex_lock(&cache->lock);
     count_busy(cache, fresh);

@@ -37,7 +37,7 @@ static void start_child(void) {
 
 static void start_process(void) {
     const char *forced = getenv(ISA_VARIABLE);
-    isa_selected = cpu_select_isa(forced && *forced ? forced : NULL);
+    isa_selected = cpu_select_isa(forced && *forced ? forced : nullptr);
     pthread_atfork(lock_caches, unlock_caches, start_child);
 }
 

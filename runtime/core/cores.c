@@ -22,7 +22,7 @@ static void read_numbers(const char *root, const char *group, const char *name, 
         (void)fclose(file);
     }
     numbers[0] = strtoll(line, &rest, 10);
-    numbers[1] = strtoll(rest, NULL, 10);
+    numbers[1] = strtoll(rest, nullptr, 10);
 }
 
 /* Version 2 keeps "quota period" or "max period" in one file; version 1 has a file for each, and -1 for none.

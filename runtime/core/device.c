@@ -23,9 +23,9 @@ static void *host_allocate(int64_t bytes) {
     if (bytes < MAPPED_FROM)
         return aligned_alloc(CACHE_LINE, bytes);
     const int64_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
-    char *mapped = mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *mapped = mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED)
-        return NULL;
+        return nullptr;
     if (!slack)
         return mapped;
     const int64_t before = (int64_t)(-(uintptr_t)mapped % HUGE_PAGE);
@@ -57,11 +57,11 @@ neap_status neap_set_allocator(const neap_allocator *allocator) {
         return invalid("set_allocator: %" PRId64 " bytes of the present one are in use",
                        host_cache.busy_bytes);
     cache_trim(&host_cache);
-    hosts_own = allocator ? *allocator : (neap_allocator){0};
+    hosts_own = allocator ? *allocator : (neap_allocator){};
     return NEAP_OK;
 }
 
-static neap_status cpu_run(kernel_call *call, neap_context *context UNUSED) {
+static neap_status cpu_run(kernel_call *call, [[maybe_unused]] neap_context *context) {
     const neap_status status = cpu_kernels[call->id](call);
     return status == NEAP_INVALID ? fault_describe(&call->fault) : status;
 }
@@ -75,7 +75,7 @@ neap_status device_check(neap_device device) {
 }
 
 const char *neap_device_name(neap_device device) {
-    return (unsigned)device < NEAP_DEVICE_COUNT ? backends[device].name : NULL;
+    return (unsigned)device < NEAP_DEVICE_COUNT ? backends[device].name : nullptr;
 }
 
 neap_status neap_device_parse(const char *name, neap_device *out) {

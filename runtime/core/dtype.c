@@ -22,7 +22,7 @@ static const struct {
 };
 
 const char *neap_dtype_name(neap_dtype dtype) {
-    return (unsigned)dtype < NEAP_DTYPE_COUNT ? dtypes[dtype].name : NULL;
+    return (unsigned)dtype < NEAP_DTYPE_COUNT ? dtypes[dtype].name : nullptr;
 }
 
 size_t neap_dtype_size(neap_dtype dtype) {

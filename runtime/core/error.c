@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static _Thread_local struct {
+static thread_local struct {
     const char *name;
     uint64_t count;
     char detail[896], whole[1024];
@@ -20,7 +20,7 @@ neap_status neap_fail(neap_status status, const char *format, ...) {
     (void)vsnprintf(detail, sizeof detail, format, args);
     va_end(args);
     memcpy(last.detail, detail, sizeof detail);
-    last.name = NULL;
+    last.name = nullptr;
     last.count++;
     return status;
 }
@@ -69,7 +69,7 @@ short_text value_text(neap_value value) {
     case NEAP_INTEGER: (void)snprintf(out.text, sizeof out.text, "%" PRId64, value.as.integer); break;
     case NEAP_REAL:
         (void)snprintf(out.text, sizeof out.text, "%.15g", value.as.real);
-        if (strtod(out.text, NULL) != value.as.real)
+        if (strtod(out.text, nullptr) != value.as.real)
             (void)snprintf(out.text, sizeof out.text, "%.17g", value.as.real);
         break;
     }

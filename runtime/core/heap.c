@@ -20,12 +20,12 @@ static void *checked(void *memory, size_t bytes) {
 }
 
 void *heap_alloc(size_t count, size_t size) {
-    return checked(heap_should_fail() ? NULL : calloc(count ? count : 1, size), count * size);
+    return checked(heap_should_fail() ? nullptr : calloc(count ? count : 1, size), count * size);
 }
 
 void *heap_grow(void *array, size_t *capacity, size_t size) {
     size_t larger = *capacity ? 2 * *capacity : 16;
-    void *grown = checked(heap_should_fail() ? NULL : realloc(array, larger * size), larger * size);
+    void *grown = checked(heap_should_fail() ? nullptr : realloc(array, larger * size), larger * size);
     if (grown)
         *capacity = larger;
     return grown;

@@ -28,10 +28,10 @@ static void *lend_scratch(kernel_call *kernel, int64_t bytes) {
     }
     if (self->buffer_count == MAX_SCRATCH_BUFFERS) {
         neap_fail(NEAP_NO_MEMORY, "needs more than %d working buffers", MAX_SCRATCH_BUFFERS);
-        return NULL;
+        return nullptr;
     }
     if (memory_acquire(self->payer, max_i64(bytes, 1), true, &self->buffers[self->buffer_count]))
-        return NULL;
+        return nullptr;
     self->asked += round_up(max_i64(bytes, 1), SCRATCH_ALIGNMENT);
     return self->buffers[self->buffer_count++].buffer->data;
 }
@@ -40,8 +40,8 @@ static const kernel_services services = {lend_scratch, pool_run};
 
 neap_status launch_kernel(neap_context *context, neap_device device, const char *name, kernel_call *call,
                           scratch_room *room) {
-    _Alignas(SCRATCH_ALIGNMENT) char stack[STACK_SCRATCH];
-    scratch_room on_stack = {device == NEAP_CPU ? stack : NULL, STACK_SCRATCH, 0};
+    alignas(SCRATCH_ALIGNMENT) char stack[STACK_SCRATCH];
+    scratch_room on_stack = {device == NEAP_CPU ? stack : nullptr, STACK_SCRATCH, 0};
     launch self;
     interrupter watch;
     if (context->interrupt)
@@ -54,7 +54,7 @@ neap_status launch_kernel(neap_context *context, neap_device device, const char 
     self.room_used = self.asked = self.buffer_count = 0;
     const neap_status status =
         context->profile ? profile_kernel(context, device, name, call) : backends[device].run(call, context);
-    call->launch = NULL;
+    call->launch = nullptr;
     self.room->wanted = max_i64(self.room->wanted, self.asked);
     while (self.buffer_count > 0)
         memory_release(&self.buffers[--self.buffer_count]);

@@ -43,7 +43,7 @@ neap_status neap_lend(neap_context *context, const neap_loan *loan, neap_tensor 
 /* A GPU that has failed runs nothing more, so the memory is free to go either way. */
 void lease_end(storage *lent, neap_device device) {
     const lease ended = lent->lease;
-    lent->lease = (lease){0};
+    lent->lease = (lease){};
     if (ended.start != ended.end && backends[device].wait)
         backends[device].wait();
     if (ended.give_back)

@@ -47,7 +47,7 @@ static neap_status out_of_memory(account *payer, int64_t bytes, bool over_limit)
 }
 
 neap_status memory_acquire(account *payer, int64_t bytes, bool needs_buffer, allocation *out) {
-    *out = (allocation){0};
+    *out = (allocation){};
     if (bytes == 0)
         return NEAP_OK;
     if (bytes > MAX_BYTES || heap_should_fail())
@@ -77,17 +77,17 @@ void memory_release(const allocation *released) {
 typedef struct charged {
     account *payer;
     int64_t bytes;
-    _Alignas(max_align_t) char structure[];
+    alignas(max_align_t) char structure[];
 } charged;
 
 void *memory_new(account *payer, size_t bytes) {
     allocation charge;
     if (memory_acquire(payer, (int64_t)(sizeof(charged) + bytes), false, &charge))
-        return NULL;
+        return nullptr;
     charged *made = heap_alloc(1, sizeof *made + bytes);
     if (!made) {
         memory_release(&charge);
-        return NULL;
+        return nullptr;
     }
     made->payer = payer;
     made->bytes = charge.bytes;

@@ -22,20 +22,20 @@ constexpr uint64_t GATE_OPEN = 1 << 12;
 enum { GATE_THREADS_SHIFT = 16, GATE_JOB_SHIFT = 32 };
 
 typedef struct share {
-    _Alignas(CACHE_LINE) atomic_int_fast64_t next;
+    alignas(CACHE_LINE) atomic_int_fast64_t next;
     int64_t end;
-    _Alignas(CACHE_LINE) atomic_bool asleep;
+    alignas(CACHE_LINE) atomic_bool asleep;
     sem_t wake;
 } share;
 
 typedef struct pool_state {
-    _Alignas(CACHE_LINE) atomic_uint_fast64_t gate;
+    alignas(CACHE_LINE) atomic_uint_fast64_t gate;
     kernel_task task;
     void *job;
     int64_t grain;
 
-    _Alignas(CACHE_LINE) atomic_int holds;
-    _Alignas(CACHE_LINE) atomic_bool in_use;
+    alignas(CACHE_LINE) atomic_int holds;
+    alignas(CACHE_LINE) atomic_bool in_use;
     int workers;
     double burst_work, burst_time; /* of the jobs that ran alone, one right after another */
 } pool_state;
@@ -97,7 +97,7 @@ static void *worker_main(void *own_share) {
                 break;
             }
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Workers block every signal, so that the host's handlers run only on the host's threads. */
@@ -108,12 +108,12 @@ static void start_workers(int wanted) {
     for (pthread_t thread; pool.workers < wanted; pool.workers++) {
         share *own = &shares[pool.workers + 1];
         atomic_store(&own->asleep, false);
-        if (sem_init(&own->wake, 0, 0) != 0 || pthread_create(&thread, NULL, worker_main, own) != 0)
+        if (sem_init(&own->wake, 0, 0) != 0 || pthread_create(&thread, nullptr, worker_main, own) != 0)
             break;
         pthread_setname_np(thread, "neap");
         pthread_detach(thread);
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
 /* A game's few small ops each frame leave the workers asleep; a training loop's many wake them. */
@@ -153,7 +153,7 @@ static void share_job(int threads, int64_t first, int64_t count, int64_t grain, 
 static neap_job_system hosts_own;
 
 void neap_set_job_system(const neap_job_system *jobs) {
-    hosts_own = jobs ? *jobs : (neap_job_system){0};
+    hosts_own = jobs ? *jobs : (neap_job_system){};
 }
 
 typedef struct hosted_job {
@@ -201,5 +201,5 @@ void pool_let_go(void) {
 }
 
 void pool_forget_workers(void) {
-    pool = (pool_state){0};
+    pool = (pool_state){};
 }

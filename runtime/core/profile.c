@@ -83,8 +83,8 @@ neap_status neap_profile_start(neap_context *context, neap_profile **out) {
 
 neap_events neap_profile_stop(neap_profile *profile) {
     if (profile->context)
-        profile->context->profile = NULL;
-    profile->context = NULL;
+        profile->context->profile = nullptr;
+    profile->context = nullptr;
     return (neap_events){profile->events, (int64_t)profile->count, profile->dropped};
 }
 

@@ -3,7 +3,6 @@
 #define NEAP_CORE_REFERENCES_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 /* 64 bits, since each slot of each version of a list may hold one tensor. */
 typedef atomic_int_fast64_t reference_count;

@@ -15,7 +15,7 @@ typedef struct spare_headers {
     enum { UNREGISTERED, OPEN, CLOSED } state;
 } spare_headers;
 
-static _Thread_local spare_headers spares;
+static thread_local spare_headers spares;
 static pthread_key_t spares_key;
 static bool has_spares_key;
 
@@ -59,11 +59,11 @@ static neap_tensor *header_take(neap_context *context) {
         for (size_t offset = 0; offset < sizeof *header; offset += 64)
             __builtin_prefetch((char *)list->first + offset, 1);
     } else if (!(header = heap_alloc(1, sizeof *header))) {
-        return NULL;
+        return nullptr;
     }
     atomic_init(&header->references, 1);
     header->weak = false;
-    header->pending.next = NULL;
+    header->pending.next = nullptr;
     header->id = context_new_id(context);
     return header;
 }
@@ -89,7 +89,7 @@ static inline neap_status new_header(neap_context *context, const neap_layout *l
     atomic_init(&own->version, 0);
     own->state = STORAGE_READY;
     own->sharing = STORAGE_PRIVATE;
-    own->pending_in = NULL;
+    own->pending_in = nullptr;
     return NEAP_OK;
 }
 
@@ -120,7 +120,7 @@ static void join_ring(neap_tensor *tensor, pending_link *ring) {
 static void leave_ring(neap_tensor *tensor) {
     tensor->pending.previous->next = tensor->pending.next;
     tensor->pending.next->previous = tensor->pending.previous;
-    tensor->pending.next = NULL;
+    tensor->pending.next = nullptr;
 }
 
 /* It says how many bytes it will have, for the collector's sake, though nobody pays for them yet. */
@@ -151,7 +151,7 @@ neap_status storage_give_memory(neap_context *context, storage *pending) {
 void tensor_end_pending(neap_tensor *tensor) {
     storage *own = tensor->storage;
     own->state = own->memory.payer ? STORAGE_READY : STORAGE_LOST;
-    own->pending_in = NULL;
+    own->pending_in = nullptr;
     tensor->layout.data = (char *)storage_data(own) + pending_offset(tensor);
     leave_ring(tensor);
 }

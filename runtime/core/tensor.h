@@ -41,7 +41,7 @@ typedef struct storage {
     atomic_uint_fast64_t version; /* counts writes, so that a tape can tell that a value has changed */
     allocation memory;
     union {
-        _Alignas(16) char inline_elements[INLINE_BYTES];
+        alignas(16) char inline_elements[INLINE_BYTES];
         lease lease; /* of lent memory */
     };
 } storage;

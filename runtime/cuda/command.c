@@ -23,7 +23,7 @@ neap_status command_queue(const gpu_command *command, bool *done) {
         return blas_multiply(&command->product, done);
     gpu.launches++;
     return gpu_check(driver.launch(command->function, command->blocks, 1, 1, BLOCK_THREADS, 1, 1, 0,
-                                   gpu.stream, (void **)&command->data, NULL),
+                                   gpu.stream, (void **)&command->data, nullptr),
                      "launching a kernel");
 }
 
@@ -75,15 +75,15 @@ static kernel_node describe_launch(const gpu_command *command) {
 
 bool command_add_node(const gpu_command *command, driver_graph graph, driver_node previous,
                       driver_node *out) {
-    const driver_node *after = previous ? &previous : NULL;
+    const driver_node *after = previous ? &previous : nullptr;
     if (command->kind == COMMAND_LAUNCH) {
         const kernel_node launch = describe_launch(command);
-        return driver.add_kernel(out, graph, after, after != NULL, (const void *)&launch) == 0;
+        return driver.add_kernel(out, graph, after, after != nullptr, (const void *)&launch) == 0;
     }
     driver_graph child;
     if (!capture(command, &child))
         return false;
-    const unsigned result = driver.add_child(out, graph, after, after != NULL, child);
+    const unsigned result = driver.add_child(out, graph, after, after != nullptr, child);
     driver.destroy_graph(child);
     return result == 0;
 }

@@ -33,7 +33,7 @@ static void add_header(const char *name, const char *text) {
 }
 
 static void list_headers(void) {
-    static const char *const of_libc[] = {"math.h", "stdbool.h", "stddef.h", "stdint.h", "string.h", NULL};
+    static const char *const of_libc[] = {"math.h", "stdbool.h", "stddef.h", "stdint.h", "string.h", nullptr};
     target.header_count = 0;
     target.headers_digest = 0;
     for (const char *const *name = of_libc; *name; name++)
@@ -104,7 +104,7 @@ static char *key_for(const char *source, const char *const *options, int count) 
     const size_t size = strlen(source) + 128 + count * sizeof target.option;
     char *key = heap_alloc(size, 1);
     if (!key)
-        return NULL;
+        return nullptr;
     int used = snprintf(key, size, "NVRTC %d.%d, headers %016" PRIx64, target.major, target.minor,
                         target.headers_digest);
     for (int i = 0; i < count; i++)
@@ -140,7 +140,7 @@ neap_status module_from_source(const char *source, const char *name, bool is_own
         gpu.cache_hits++;
     } else {
         free(code.bytes);
-        code = (image){0};
+        code = (image){};
         status = compile(source, name, options, count, &code);
         if (!status) {
             gpu.compiled++;

@@ -44,7 +44,7 @@ static image read_entry(gzFile file, const char *key) {
     const size_t key_size = strlen(key) + 1;
     uint64_t size;
     if (gzread(file, &size, sizeof size) != sizeof size || size > LARGEST_IMAGE)
-        return (image){0};
+        return (image){};
     /* Asking for a byte too many makes zlib read the checksum. */
     char *bytes = heap_alloc(key_size + size + 1, 1);
     int damage = Z_OK;
@@ -53,17 +53,17 @@ static image read_entry(gzFile file, const char *key) {
     if (whole && memcmp(bytes, key, key_size) == 0)
         return (image){memmove(bytes, bytes + key_size, size), size};
     free(bytes);
-    return (image){0};
+    return (image){};
 }
 
 image disk_cache_read(const char *key) {
     path entry;
-    gzFile file = entry_path(key, "", &entry) ? gzopen(entry.text, "rbe") : NULL;
+    gzFile file = entry_path(key, "", &entry) ? gzopen(entry.text, "rbe") : nullptr;
     if (!file)
-        return (image){0};
+        return (image){};
     const image found = read_entry(file, key);
     gzclose(file);
-    utimensat(AT_FDCWD, entry.text, NULL, 0);
+    utimensat(AT_FDCWD, entry.text, nullptr, 0);
     return found;
 }
 
@@ -84,7 +84,7 @@ static void evict(const char *folder_name) {
     DIR *folder = opendir(folder_name);
     if (!folder)
         return;
-    listed *files = NULL;
+    listed *files = nullptr;
     size_t count = 0, capacity = 0;
     for (const struct dirent *file; (file = readdir(folder));) {
         struct stat facts;

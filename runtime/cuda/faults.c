@@ -27,7 +27,7 @@ typedef struct fault_watch {
 } fault_watch;
 
 static void push(report_queue *queue, report *added) {
-    added->next = NULL;
+    added->next = nullptr;
     *(queue->first ? &queue->last->next : &queue->first) = added;
     queue->last = added;
 }
@@ -106,7 +106,7 @@ static neap_status receive(fault_watch *watch, uint64_t number) {
             break;
         TRY(parcel_read(oldest->under_way, &oldest->record, sizeof oldest->record));
         parcel_release(pop(&watch->awaited)->under_way);
-        oldest->under_way = NULL;
+        oldest->under_way = nullptr;
         if (oldest->record.launch)
             push(&watch->faulty, oldest);
         else
@@ -132,7 +132,7 @@ static neap_status fetch(fault_watch *watch) {
 }
 
 neap_status faults_fetch(account *owner, fault_snapshot *out) {
-    fault_watch *watch = owner ? owner->faults : NULL;
+    fault_watch *watch = owner ? owner->faults : nullptr;
     *out = (fault_snapshot){watch, 0};
     if (!watch)
         return NEAP_OK;

@@ -32,7 +32,7 @@ static unsigned noted(unsigned result) {
 }
 
 static neap_status describe(unsigned result, const char *doing) {
-    const char *name = NULL, *text = NULL;
+    const char *name = nullptr, *text = nullptr;
     driver.error_name(result, &name);
     driver.error_text(result, &text);
     return neap_fail(NEAP_DEVICE, "CUDA failed while %s: %s (%s, %u)%s", doing, text ? text : "unknown error",
@@ -113,7 +113,7 @@ static void *allocate_on_device(int64_t bytes) {
 }
 
 /* The driver does not promise to wait for queued work. Releasing never sets the last error. */
-static void release_on_device(void *data, int64_t bytes UNUSED) {
+static void release_on_device(void *data, [[maybe_unused]] int64_t bytes) {
     if (!gpu_is_open() || driver.push_context(gpu.context))
         return;
     noted(driver.wait_for_stream(gpu.stream));
@@ -124,10 +124,10 @@ static void release_on_device(void *data, int64_t bytes UNUSED) {
 
 static void *allocate_pinned(int64_t bytes) {
     void *data;
-    return noted(driver.allocate_pinned(&data, bytes, 0)) ? NULL : data;
+    return noted(driver.allocate_pinned(&data, bytes, 0)) ? nullptr : data;
 }
 
-static void release_pinned(void *data, int64_t bytes UNUSED) {
+static void release_pinned(void *data, [[maybe_unused]] int64_t bytes) {
     driver.release_pinned(data);
 }
 
@@ -149,7 +149,7 @@ neap_status neap_cuda_available(void) {
 }
 
 const char *neap_cuda_name(void) {
-    return gpu_open() ? NULL : gpu.name;
+    return gpu_open() ? nullptr : gpu.name;
 }
 
 neap_cuda_counts neap_cuda_stats(void) {

@@ -20,9 +20,9 @@ typedef struct symbol {
 
 static neap_status load(const char *file, const symbol *symbols) {
     void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-    bool found = library != NULL;
+    bool found = library != nullptr;
     for (; found && symbols->name; symbols++)
-        found = (*symbols->pointer = dlsym(library, symbols->name)) != NULL;
+        found = (*symbols->pointer = dlsym(library, symbols->name)) != nullptr;
     return found ? NEAP_OK : neap_fail(NEAP_DEVICE, "%s", dlerror());
 }
 
@@ -46,9 +46,9 @@ static neap_status load_from_toolkit(const char *title, const char *stem, const 
 #define BLAS_SYMBOL(result, name, symbol, parameters) {#symbol, (void **)&blas.name},
 
 neap_status load_driver(void) {
-    if (load("libcuda.so.1", (const symbol[]){DRIVER_CALLS(DRIVER_SYMBOL){0}}))
+    if (load("libcuda.so.1", (const symbol[]){DRIVER_CALLS(DRIVER_SYMBOL){}}))
         return neap_fail(NEAP_DEVICE, "there is no NVIDIA driver (%s)", neap_last_error_detail());
-    load("libcuda.so.1", (const symbol[]){NEWER_DRIVER_CALLS(DRIVER_SYMBOL){0}});
+    load("libcuda.so.1", (const symbol[]){NEWER_DRIVER_CALLS(DRIVER_SYMBOL){}});
     int version = 0;
     if (driver.version(&version) || version / 1000 < OLDEST_CUDA)
         return neap_fail(NEAP_DEVICE, "the NVIDIA driver is for CUDA %d.%d, but neap needs %d or later",
@@ -58,9 +58,9 @@ neap_status load_driver(void) {
 }
 
 neap_status load_nvrtc(void) {
-    return load_from_toolkit("NVRTC", "libnvrtc", (const symbol[]){NVRTC_CALLS(NVRTC_SYMBOL){0}});
+    return load_from_toolkit("NVRTC", "libnvrtc", (const symbol[]){NVRTC_CALLS(NVRTC_SYMBOL){}});
 }
 
 neap_status load_blas(void) {
-    return load_from_toolkit("cuBLAS", "libcublas", (const symbol[]){BLAS_CALLS(BLAS_SYMBOL){0}});
+    return load_from_toolkit("cuBLAS", "libcublas", (const symbol[]){BLAS_CALLS(BLAS_SYMBOL){}});
 }

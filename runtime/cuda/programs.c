@@ -59,8 +59,8 @@ static neap_status load_module(const program *code, driver_module *out) {
 }
 
 static neap_status load(const program *code, const char *entry, loaded *fresh) {
-    const loaded *sibling = find(code, NULL);
-    *fresh = (loaded){buckets[bucket_of(code)], *code, entry, sibling ? sibling->module : NULL, NULL};
+    const loaded *sibling = find(code, nullptr);
+    *fresh = (loaded){buckets[bucket_of(code)], *code, entry, sibling ? sibling->module : nullptr, nullptr};
     fresh->code.variant = memcpy(fresh->variant, variant_of(code), strlen(variant_of(code)) + 1);
     if (!sibling)
         TRY(load_module(code, &fresh->module));
@@ -73,7 +73,7 @@ static neap_status load(const program *code, const char *entry, loaded *fresh) {
 
 static long most_generated(void) {
     const char *setting = getenv("NEAP_CUDA_FUSED_PROGRAMS");
-    return setting && *setting ? strtol(setting, NULL, 10) : MOST_GENERATED;
+    return setting && *setting ? strtol(setting, nullptr, 10) : MOST_GENERATED;
 }
 
 static neap_status add(const program *code, const char *entry) {

@@ -35,7 +35,7 @@ static neap_status start(neap_context *context, neap_tensor *tensor, neap_readba
     const neap_tensor *dense = unary(&b, &contiguous_op, tensor);
     if (dense && builder_check(&b, settle_for_reading(dense)))
         b.status = fetch(context, &dense->layout, readback);
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }
 
 neap_status neap_readback_start(neap_context *context, neap_tensor *tensor, neap_readback **out) {
@@ -59,7 +59,7 @@ neap_status neap_readback_ready(const neap_readback *readback, bool *out) {
 static void release_elements(neap_readback *readback) {
     if (gpu_is_open())
         parcel_release(readback->elements);
-    readback->elements = NULL;
+    readback->elements = nullptr;
 }
 
 static neap_status collect(neap_readback *readback) {

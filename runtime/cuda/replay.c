@@ -32,14 +32,14 @@ struct replay {
     kernel_services services;
 };
 
-static _Thread_local replay *current;
+static thread_local replay *current;
 static atomic_size_t steps_in_process;
 
 /* The first run is left alone: it may be the only one, and it measures the working memory. */
 replay *replay_new(void) {
     replay *made = heap_alloc(1, sizeof *made);
     if (!made)
-        return NULL;
+        return nullptr;
     const char *setting = getenv("NEAP_CUDA_GRAPHS");
     made->is_off = setting && strcmp(setting, "0") == 0;
     made->rest = 1;
@@ -63,9 +63,9 @@ static void forget(replay *self) {
         forget_command(&self->steps[i].command);
     free(self->steps);
     steps_in_process -= self->count;
-    self->graph = NULL;
-    self->executable = NULL;
-    self->steps = NULL;
+    self->graph = nullptr;
+    self->executable = nullptr;
+    self->steps = nullptr;
     self->count = self->capacity = self->held = 0;
 }
 
@@ -170,8 +170,8 @@ static bool add_step(replay *self, const gpu_command *command) {
     if (heap_reserve(&self->steps, &self->capacity, self->count + 1, sizeof *self->steps))
         return false;
     step *added = &self->steps[self->count];
-    *added = (step){0};
-    if (!command_add_node(command, self->graph, self->count ? added[-1].node : NULL, &added->node) ||
+    *added = (step){};
+    if (!command_add_node(command, self->graph, self->count ? added[-1].node : nullptr, &added->node) ||
         !keep(&added->command, command))
         return false;
     self->count++;
@@ -196,7 +196,7 @@ static bool measure_argument(gpu_command *launch, const step *last_time) {
 }
 
 static bool hold(replay *self, gpu_command *command) {
-    step *last_time = self->held < self->count ? &self->steps[self->held] : NULL;
+    step *last_time = self->held < self->count ? &self->steps[self->held] : nullptr;
     if (self->must_give_up || (command->kind == COMMAND_LAUNCH && !measure_argument(command, last_time)))
         return false;
     const bool is_held =
@@ -236,7 +236,7 @@ static bool launch_graph(replay *self) {
 neap_status replay_end(replay *self, bool is_whole) {
     if (!self->has_given_up && !(is_whole && launch_graph(self)))
         give_up(self);
-    current = NULL;
+    current = nullptr;
     faults_queued(self->owner);
     return gpu_leave(self->failure);
 }

@@ -22,11 +22,11 @@ static neap_status launch(const program *code, const char *entry, int64_t blocks
         return neap_fail(NEAP_DEVICE, "needs %" PRId64 " blocks of threads, but a launch has at most %d",
                          blocks, INT32_MAX);
     const gpu_command command = {COMMAND_LAUNCH, function, (unsigned)blocks, .data = (void *)args};
-    return replay_submit(command, &(bool){0});
+    return replay_submit(command, &(bool){});
 }
 
 static neap_status clear(void *data, int64_t bytes) {
-    return replay_submit((gpu_command){COMMAND_CLEAR, .data = data, .bytes = bytes}, &(bool){0});
+    return replay_submit((gpu_command){COMMAND_CLEAR, .data = data, .bytes = bytes}, &(bool){});
 }
 
 static neap_status multiply(const blas_product *product, bool *done) {
@@ -70,5 +70,5 @@ void cuda_trim(void) {
 }
 
 neap_status cuda_wait(void) {
-    return cuda_download(NULL, NULL, 0, 0, NULL);
+    return cuda_download(nullptr, nullptr, 0, 0, nullptr);
 }

@@ -21,9 +21,9 @@ neap_status cuda_upload(const neap_layout *to, int64_t skip, int64_t count, cons
 static neap_status download_parts(const neap_layout *from, int64_t skip, int64_t count, char *to) {
     const int64_t size = dtype_size(from->dtype), part = PART_BYTES / size;
     neap_status status = NEAP_OK;
-    parcel *previous = NULL;
+    parcel *previous = nullptr;
     for (int64_t next = 0; previous || (next < count && !status); next += part) {
-        parcel *following = NULL;
+        parcel *following = nullptr;
         if (next < count && !status)
             status = parcel_fetch(from, skip + next, min_i64(part, count - next), &following);
         if (previous && !status)
@@ -50,6 +50,6 @@ neap_status cuda_download(account *owner, const neap_layout *from, int64_t skip,
 neap_status neap_synchronize(neap_context *context) {
     TRY(error_in("synchronize", settle_all(context)));
     return gpu_is_open()
-               ? error_in("synchronize", cuda_download(context->accounts[NEAP_CUDA], NULL, 0, 0, NULL))
+               ? error_in("synchronize", cuda_download(context->accounts[NEAP_CUDA], nullptr, 0, 0, nullptr))
                : NEAP_OK;
 }

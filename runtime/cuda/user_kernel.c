@@ -19,7 +19,7 @@
 enum { LONGEST_NAME = 200, LONGEST_SOURCE = 16 << 20 };
 
 // NOLINTNEXTLINE(readability-redundant-casting): GCC warns of comparing two enums
-_Static_assert((int)NEAP_MAX_KERNEL_ARGUMENTS == (int)NEAP_SIGNATURE_LENGTH, "one limit");
+static_assert((int)NEAP_MAX_KERNEL_ARGUMENTS == (int)NEAP_SIGNATURE_LENGTH, "one limit");
 
 struct neap_cuda_kernel {
     driver_module module; /* NULL until the first launch */
@@ -75,7 +75,7 @@ static neap_status inspect(neap_cuda_kernel *kernel, driver_module module) {
     TRY(gpu_check(driver.find_global(&address, &size, module, SIGNATURE_NAME), "loading a kernel"));
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const neap_layout bytes = {.data = (void *)(uintptr_t)address, .dtype = NEAP_UINT8, .contiguous = true};
-    return cuda_download(NULL, &bytes, 0, sizeof kernel->signature, &kernel->signature);
+    return cuda_download(nullptr, &bytes, 0, sizeof kernel->signature, &kernel->signature);
 }
 
 static neap_status load(neap_cuda_kernel *kernel) {
@@ -189,7 +189,7 @@ static neap_status launch(const neap_context *context, neap_cuda_kernel *kernel,
         return NEAP_OK;
     TRY(allow_shared(kernel, shape->shared));
     TRY(gpu_check(driver.launch(kernel->function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                                shape->shared, gpu.stream, pointers, NULL),
+                                shape->shared, gpu.stream, pointers, nullptr),
                   "launching a kernel"));
     gpu.launches++;
     for (int i = 0; i < count; i++)

@@ -11,7 +11,7 @@ typedef struct holding {
 } holding;
 
 static holding holding_of(const neap_accumulator *locked) {
-    holding own = {locked->num_updates, locked->dense.first_partition, {0}};
+    holding own = {locked->num_updates, locked->dense.first_partition, {}};
     if (locked->dense.sums)
         memcpy(own.shape, locked->dense.sums->layout.shape, sizeof own.shape);
     return own;
@@ -75,5 +75,5 @@ neap_status neap_accumulator_all_reduce(neap_context *context, neap_team *team,
         merge(&b, team, accumulator);
         pthread_mutex_unlock(&accumulator->lock);
     }
-    return error_in("all_reduce", team_share_failure(team, builder_finish(&b, NULL, NULL)));
+    return error_in("all_reduce", team_share_failure(team, builder_finish(&b, nullptr, nullptr)));
 }

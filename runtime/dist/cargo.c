@@ -84,7 +84,7 @@ static neap_status copy_aside(neap_context *context, neap_team *team, piece *p) 
 
 /* An element that two tensors share must not be summed twice. */
 static neap_status separate(neap_context *context, neap_team *team, piece *pieces, int count) {
-    const piece *previous = NULL;
+    const piece *previous = nullptr;
     uintptr_t reached = 0;
     for (piece *p = pieces; p < pieces + count; p++) {
         if (p->tensor->layout.numel == 0)
@@ -103,7 +103,7 @@ neap_status cargo_pack(neap_context *context, neap_team *team, cargo *load) {
     if (!(load->pieces = heap_alloc((size_t)load->count + 1, sizeof *load->pieces)))
         return NEAP_NO_MEMORY;
     for (int i = 0; i < load->count; i++)
-        load->pieces[i] = (piece){load->tensors[i].tensor, NULL, i, i};
+        load->pieces[i] = (piece){load->tensors[i].tensor, nullptr, i, i};
     qsort(load->pieces, load->count, sizeof *load->pieces, by_address);
     TRY(separate(context, team, load->pieces, load->count));
     qsort(load->pieces, load->count, sizeof *load->pieces, by_index);

@@ -34,7 +34,7 @@ neap_status neap_broadcast(neap_context *context, neap_team *team, const neap_na
                            int count, int64_t root) {
     if (root < 1 || root > team_size(team))
         return finish(team, "broadcast", invalid("root %" PRId64 " is outside 1..%d", root, team_size(team)));
-    cargo load = {ERRAND_BROADCAST, (int)root - 1, tensors, count, NULL};
+    cargo load = {ERRAND_BROADCAST, (int)root - 1, tensors, count, nullptr};
     return finish(team, "broadcast", ship(context, team, &load, cargo_check(context, &load)));
 }
 
@@ -42,14 +42,14 @@ neap_status neap_all_reduce(neap_context *context, neap_team *team, const neap_n
                             int count, neap_reduction reduction) {
     if (reduction != NEAP_SUM && reduction != NEAP_MEAN)
         return finish(team, "all_reduce", invalid("%d is not a reduction", (int)reduction));
-    cargo load = {reduction == NEAP_SUM ? ERRAND_SUM : ERRAND_MEAN, 0, tensors, count, NULL};
+    cargo load = {reduction == NEAP_SUM ? ERRAND_SUM : ERRAND_MEAN, 0, tensors, count, nullptr};
     return finish(team, "all_reduce", ship(context, team, &load, cargo_check(context, &load)));
 }
 
 neap_status team_sum(neap_team *team, neap_tensor *terms) {
     if (!team)
         return NEAP_OK;
-    cargo load = {ERRAND_SUM, 0, &(neap_named_tensor){NULL, terms}, 1, NULL};
+    cargo load = {ERRAND_SUM, 0, &(neap_named_tensor){nullptr, terms}, 1, nullptr};
     return ship(team->context, team, &load, neap_settle(terms));
 }
 
@@ -79,7 +79,7 @@ neap_status team_gather(neap_context *context, neap_team *team, neap_tensor *own
                    sizes_text(whole.shape + 1, whole.rank - 1).text);
     TRY(agree_on_text(team, settle_for_reading(own), rows.text));
     TRY(count_rows(team, &whole));
-    neap_tensor *joined = NULL;
+    neap_tensor *joined = nullptr;
     neap_status status = agree_on_text(team, tensor_new(context, &whole, &joined), rows.text);
     if (joined && !status) {
         if (own->layout.numel > 0)

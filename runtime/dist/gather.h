@@ -9,7 +9,7 @@
 static inline neap_tensor *team_gathered(builder *b, neap_team *team, neap_tensor *own) {
     neap_tensor *all;
     own = on_host(b, own);
-    return own && builder_check(b, team_gather(b->context, team, own, &all)) ? builder_own(b, all) : NULL;
+    return own && builder_check(b, team_gather(b->context, team, own, &all)) ? builder_own(b, all) : nullptr;
 }
 
 /* Each row of the result is one rank's structure of `size` bytes. */

@@ -20,7 +20,7 @@ static neap_status compute(neap_team *team, kernel_id id, run result, const neap
                         .output_count = 1,
                         .attrs = &no_attrs,
                         .operand_dtype = result.dtype};
-    return launch_kernel(team->context, NEAP_CPU, "all_reduce", &call, NULL);
+    return launch_kernel(team->context, NEAP_CPU, "all_reduce", &call, nullptr);
 }
 
 neap_status run_add(neap_team *team, run sums, void *terms) {

@@ -93,13 +93,13 @@ static size_t part_bytes(const message *m, int64_t done) {
 }
 
 static char *part_data(const message *m, int64_t done) {
-    return done < m->bytes ? (char *)m->data + done : NULL;
+    return done < m->bytes ? (char *)m->data + done : nullptr;
 }
 
 neap_status team_exchange(neap_team *team, message sent, message received) {
     if (team->end)
         return neap_fail(team->end, "%s", team->why_ended.text);
-    const char *failure = NULL;
+    const char *failure = nullptr;
     atomic_store_explicit(&team->is_exchanging, true, memory_order_relaxed);
     for (int64_t done = 0; !failure && done < max_i64(sent.bytes, received.bytes); done += NEAP_MAX_MESSAGE)
         failure = team->transport.exchange(team->transport.user, peer_of(team, &sent), part_data(&sent, done),

@@ -23,7 +23,7 @@ static struct {
 static bool has_company(void) {
     const char *size = getenv("OMPI_COMM_WORLD_SIZE");
     size = size ? size : getenv("PMI_SIZE");
-    return size ? strcmp(size, "1") != 0 : getenv("PMIX_RANK") != NULL;
+    return size ? strcmp(size, "1") != 0 : getenv("PMIX_RANK") != nullptr;
 }
 
 /* Of the executable or library that holds this code, whatever links or relative path led to it. */
@@ -35,7 +35,7 @@ static bool find_own_folder(char *folder, size_t capacity) {
     // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): other threads must wait for MPI anyway
     while (maps && !found && fgets(line, sizeof line, maps)) {
         const char *path = strchr(line, '/');
-        if (path && strtoull(line, &rest, 16) <= own && own < strtoull(rest + 1, NULL, 16))
+        if (path && strtoull(line, &rest, 16) <= own && own < strtoull(rest + 1, nullptr, 16))
             found = snprintf(folder, capacity, "%.*s", (int)(strrchr(path, '/') - path), path) >= 0;
     }
     if (maps)
@@ -45,7 +45,7 @@ static bool find_own_folder(char *folder, size_t capacity) {
 
 /* Beside the library; and from the executable, in a prefix or a LuaRocks tree. */
 static bool find_module_nearby(char *path, size_t capacity) {
-    static const char *const places[] = {".", "../lib", "../lib64", "../lib/lua/5.1", NULL};
+    static const char *const places[] = {".", "../lib", "../lib64", "../lib/lua/5.1", nullptr};
     char folder[PATH_MAX];
     if (!find_own_folder(folder, sizeof folder))
         return false;
@@ -75,7 +75,7 @@ static neap_status open_world(void) {
     if (!world.was_opened) {
         void *module;
         TRY(load_module(&module));
-        __typeof__(neap_mpi_open) *open = (__typeof__(neap_mpi_open) *)dlsym(module, "neap_mpi_open");
+        typeof(neap_mpi_open) *open = (typeof(neap_mpi_open) *)dlsym(module, "neap_mpi_open");
         world.failure = open ? open(leave, &world.transport) : MPI_MODULE_FILE " is not neap's module";
         world.was_opened = true;
     }

@@ -57,11 +57,11 @@ void merge_common_calls(plan *p) {
         FOR_OPERANDS (o, n)
             if (s.stands_for[o->slot] != o->slot)
                 o->slot = o->buffer = s.stands_for[o->slot];
-        int *place = can_share_outputs(p, n, false) ? place_of(&s, n) : NULL;
+        int *place = can_share_outputs(p, n, false) ? place_of(&s, n) : nullptr;
         if (place && *place && can_share_outputs(p, n, true) && repeats(&s, *place - 1, n)) {
             for (int k = 0; k < n->output_count; k++)
                 s.stands_for[output_of(n, k)->slot] = output_of(p->nodes[*place - 1], k)->slot;
-            p->nodes[i] = NULL;
+            p->nodes[i] = nullptr;
             continue;
         }
         if (place)

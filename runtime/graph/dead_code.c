@@ -16,6 +16,6 @@ void remove_dead_code(plan *p) {
         FOR_OPERANDS (o, n)
             needed[o->buffer] |= stays;
         if (!stays)
-            p->nodes[i] = NULL;
+            p->nodes[i] = nullptr;
     }
 }

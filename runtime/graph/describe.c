@@ -95,7 +95,7 @@ static void draw(FILE *out, const plan *p) {
 }
 
 neap_status plan_describe(neap_context *context, const plan *p, neap_plan_format format, neap_tensor **out) {
-    char *text = NULL;
+    char *text = nullptr;
     size_t length;
     FILE *stream = open_memstream(&text, &length);
     if (stream)

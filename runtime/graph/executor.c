@@ -12,20 +12,20 @@ typedef struct carver {
 
 static void *carve(carver *c, size_t count, size_t size) {
     c->used += count * size;
-    return c->memory ? c->memory + c->used - count * size : NULL;
+    return c->memory ? c->memory + c->used - count * size : nullptr;
 }
 
 static void prepare(carver *c, const node *n, prepared_node *out) {
     neap_layout *layouts = carve(c, operand_count(n), sizeof *layouts);
     const neap_layout **pointers = carve(c, operand_count(n), sizeof(void *));
-    prepared_node *attached = n->attached ? carve(c, 1, sizeof *attached) : NULL;
+    prepared_node *attached = n->attached ? carve(c, 1, sizeof *attached) : nullptr;
     if (n->attached)
         prepare(c, n->attached, attached);
     if (!out)
         return;
     for (int k = 0; k < operand_count(n); k++) {
         layouts[k] = n->operands[k].layout;
-        pointers[k] = n->operands[k].slot == NO_SLOT ? NULL : &layouts[k];
+        pointers[k] = n->operands[k].slot == NO_SLOT ? nullptr : &layouts[k];
     }
     out->call = (kernel_call){.id = n->id,
                               .inputs = pointers,
@@ -34,7 +34,7 @@ static void prepare(carver *c, const node *n, prepared_node *out) {
                               .output_count = n->output_count,
                               .attrs = &out->own_attrs,
                               .operand_dtype = n->operand_dtype,
-                              .attached = attached ? &attached->call : NULL};
+                              .attached = attached ? &attached->call : nullptr};
     out->own_attrs.fused = n->program;
     out->layouts = layouts;
     out->attached = attached;
@@ -45,7 +45,7 @@ static executor *lay_out(carver *c, const plan *p) {
     prepared_node *prepared = carve(c, p->node_count, sizeof *prepared);
     char **addresses = carve(c, p->slot_count, sizeof *addresses);
     for (int i = 0; i < p->node_count; i++)
-        prepare(c, p->nodes[i], prepared ? &prepared[i] : NULL);
+        prepare(c, p->nodes[i], prepared ? &prepared[i] : nullptr);
     if (self)
         *self =
             (executor){.plan = p, .prepared = prepared, .addresses = addresses, .on_gpu = stretch_find(p)};
@@ -53,7 +53,7 @@ static executor *lay_out(carver *c, const plan *p) {
 }
 
 neap_status executor_new(neap_context *context, const plan *p, executor **out) {
-    carver measure = {0};
+    carver measure = {};
     lay_out(&measure, p);
     carver real = {heap_alloc(1, measure.used), 0};
     if (!real.memory)
@@ -67,7 +67,7 @@ void executor_release_memory(executor *self) {
     for (neap_device device = 0; device < NEAP_DEVICE_COUNT; device++) {
         memory_release(&self->arenas[device]);
         memory_release(&self->scratch[device]);
-        self->arenas[device] = self->scratch[device] = (allocation){0};
+        self->arenas[device] = self->scratch[device] = (allocation){};
         self->rooms[device] = (scratch_room){.wanted = self->rooms[device].wanted};
     }
 }
@@ -110,7 +110,7 @@ static void set_addresses(const executor *self, const node *n, const prepared_no
     for (; n; n = n->attached, own = own->attached)
         FOR_OPERANDS (o, n) {
             char *start = self->addresses[o->slot];
-            own->layouts[o - n->operands].data = start ? start + o->offset : NULL;
+            own->layouts[o - n->operands].data = start ? start + o->offset : nullptr;
         }
 }
 
@@ -135,12 +135,12 @@ neap_status executor_run_next(executor *self) {
     if (self->shifts_random)
         call.random = (neap_random_state){
             self->random.seed, self->random.counter + (recorded->random.counter - self->random_base.counter)};
-    call.pacer = self->pacer && may_pause_in(self->plan, n) ? self->pacer : NULL;
+    call.pacer = self->pacer && may_pause_in(self->plan, n) ? self->pacer : nullptr;
     self->context->called = recorded->called;
     /* A replay needs working memory that outlasts the kernel's call. */
     const bool has_room = self->keeps_scratch || n->device == NEAP_CUDA;
     const neap_status status = launch_kernel(self->context, n->device, n->program ? "fused" : n->op->name,
-                                             &call, has_room ? &self->rooms[n->device] : NULL);
+                                             &call, has_room ? &self->rooms[n->device] : nullptr);
     if (status)
         return neap_fail(status, "%s: %s", recorded->called, neap_last_error_detail());
     self->next++;

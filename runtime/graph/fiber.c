@@ -24,8 +24,8 @@
 #define race_destroy __tsan_destroy_fiber
 #define race_switch __tsan_switch_to_fiber
 #else
-#define race_create(flags) NULL
-#define race_current() NULL
+#define race_create(flags) nullptr
+#define race_current() nullptr
 #define race_destroy(own) ((void)(own))
 #define race_switch(own, flags) ((void)(own))
 #endif
@@ -44,11 +44,11 @@ struct fiber {
 };
 
 /* makecontext passes only ints. */
-static _Thread_local fiber *starting;
+static thread_local fiber *starting;
 
 static void leave(fiber *self, bool for_good) {
-    void *saved = NULL;
-    start_switch(for_good ? NULL : &saved, self->outer_stack, self->outer_size);
+    void *saved = nullptr;
+    start_switch(for_good ? nullptr : &saved, self->outer_stack, self->outer_size);
     race_switch(self->race_outer, 0);
     swapcontext(&self->inside, &self->outside);
     finish_switch(saved, &self->outer_stack, &self->outer_size);
@@ -56,7 +56,7 @@ static void leave(fiber *self, bool for_good) {
 
 static void enter(void) {
     fiber *self = starting;
-    finish_switch(NULL, &self->outer_stack, &self->outer_size);
+    finish_switch(nullptr, &self->outer_stack, &self->outer_size);
     self->body(self->argument);
     leave(self, true);
 }
@@ -64,13 +64,13 @@ static void enter(void) {
 fiber *fiber_new(void (*body)(void *argument), void *argument) {
     fiber *self = heap_alloc(1, sizeof *self);
     if (!self)
-        return NULL;
-    self->stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+        return nullptr;
+    self->stack = mmap(nullptr, STACK_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
     if (self->stack == MAP_FAILED) {
         free(self);
         neap_fail(NEAP_NO_MEMORY, "out of memory for a stack");
-        return NULL;
+        return nullptr;
     }
     mprotect(self->stack, GUARD_BYTES, PROT_NONE);
     self->body = body;
@@ -83,15 +83,15 @@ fiber *fiber_new(void (*body)(void *argument), void *argument) {
 }
 
 void fiber_resume(fiber *self) {
-    void *saved = NULL;
+    void *saved = nullptr;
     starting = self;
     /* A switch would otherwise put back the signal mask of an earlier moment, or of another thread. */
-    sigprocmask(SIG_SETMASK, NULL, &self->inside.uc_sigmask);
+    sigprocmask(SIG_SETMASK, nullptr, &self->inside.uc_sigmask);
     self->race_outer = race_current();
     start_switch(&saved, self->stack, STACK_BYTES);
     race_switch(self->race_own, 0);
     swapcontext(&self->outside, &self->inside);
-    finish_switch(saved, NULL, NULL);
+    finish_switch(saved, nullptr, nullptr);
 }
 
 void fiber_pause(fiber *self) {

@@ -5,7 +5,7 @@
 
 static neap_layout contiguous_like(const neap_tensor *tensor) {
     neap_layout layout = tensor->layout;
-    layout.data = NULL;
+    layout.data = nullptr;
     layout_make_contiguous(&layout);
     return layout;
 }
@@ -73,7 +73,7 @@ static neap_status add_result(neap_plan *frozen, neap_tensor *tensor, port *out)
         out->slot = whole->storage->slot;
         frozen->recorder.recorded.slots[out->slot].kind = SLOT_RESULT;
     }
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }
 
 static neap_status make_plan(neap_plan *frozen, neap_tensor *const *results, int count) {

@@ -24,7 +24,7 @@ static void place_group(fusion *f, const group *g) {
                     last->call,         last->device,
                     program->dtype,     program->inputs,
                     program->outputs,   .in_place = last->in_place,
-                    .program = program, .alone = g->count == 1 ? last : NULL};
+                    .program = program, .alone = g->count == 1 ? last : nullptr};
     if ((fused->operands = plan_alloc(f->p, operand_count(fused), sizeof *operands)))
         memcpy(fused->operands, operands, operand_count(fused) * sizeof *operands);
     f->p->nodes[f->placed++] = fused;

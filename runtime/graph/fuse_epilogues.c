@@ -67,6 +67,6 @@ void fuse_epilogues(plan *p) {
         share_memory(p, output_of(product, 0), p->nodes[next]);
         product->attached = p->nodes[next];
         p->nodes[next] = product;
-        p->nodes[i] = NULL;
+        p->nodes[i] = nullptr;
     }
 }

@@ -40,6 +40,6 @@ void fuse_into_reductions(plan *p) {
             continue;
         p->slots[n->operands[0].buffer].bytes = 0;
         n->attached = source;
-        p->nodes[i - 1] = NULL;
+        p->nodes[i - 1] = nullptr;
     }
 }

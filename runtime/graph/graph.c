@@ -77,7 +77,7 @@ static neap_status find_plan(neap_graph *graph) {
 static void find_results(recorder *self) {
     for (pending_link *link = self->pending.next; link != &self->pending; link = link->next) {
         storage *own = pending_tensor(link)->storage;
-        graph_slot *slot = own->slot == NO_SLOT ? NULL : &self->recorded.slots[own->slot];
+        graph_slot *slot = own->slot == NO_SLOT ? nullptr : &self->recorded.slots[own->slot];
         if (slot && !slot->storage) {
             slot->kind = SLOT_RESULT;
             slot->storage = own;

@@ -69,7 +69,7 @@ static void work(void *own) {
         }
     }
     job->status = session_end(job->frozen, job->session, job->is_cancelled ? NEAP_INVALID : status);
-    job->session = NULL;
+    job->session = nullptr;
     if (job->status)
         (void)snprintf(job->message, sizeof job->message, "%s", neap_last_error_detail());
 }

@@ -18,7 +18,7 @@ typedef struct arena {
 
 /* The smallest gap that fits, or else the end, together with a gap just before it. */
 static int64_t take(arena *a, int64_t bytes) {
-    gap *best = NULL, *last = NULL;
+    gap *best = nullptr, *last = nullptr;
     for (gap *g = a->gaps; g < a->gaps + a->gap_count; g++) {
         if (g->end - g->start >= bytes && (!best || g->end - g->start < best->end - best->start))
             best = g;
@@ -50,7 +50,7 @@ static int64_t room_for(const plan_slot *slot) {
 
 /* All of a node's operands are alive together. `mentions_left` is 0 outside a temporary's life. */
 void plan_memory(plan *p) {
-    arena arenas[NEAP_DEVICE_COUNT] = {{0}};
+    arena arenas[NEAP_DEVICE_COUNT] = {};
     int *mentions_left = plan_alloc(p, p->slot_count, sizeof *mentions_left);
     for (int i = 0; i < p->node_count && mentions_left; i++) {
         for (const node *n = p->nodes[i]; n; n = n->attached)

@@ -11,7 +11,7 @@ enum { BLOCK_BYTES = 16 << 10 };
 typedef struct plan_block {
     struct plan_block *previous;
     size_t used, capacity;
-    _Alignas(max_align_t) char bytes[];
+    alignas(max_align_t) char bytes[];
 } plan_block;
 
 void *plan_alloc(plan *owner, size_t count, size_t size) {
@@ -21,7 +21,7 @@ void *plan_alloc(plan *owner, size_t count, size_t size) {
         const size_t capacity = bytes > BLOCK_BYTES ? bytes : BLOCK_BYTES;
         if (!(block = heap_alloc(1, sizeof *block + capacity))) {
             owner->lacks_memory = true;
-            return NULL;
+            return nullptr;
         }
         *block = (plan_block){owner->blocks, 0, capacity};
         owner->blocks = block;
@@ -79,11 +79,11 @@ static const int64_t *read_node(plan *p, const int64_t *key, node *n) {
                 .plain_attrs = word->plain_attrs};
     n->checks_data = can_fail(n);
     if (!(n->operands = plan_alloc(p, operand_count(n), sizeof *n->operands)))
-        return NULL;
+        return nullptr;
     key = (const int64_t *)(word + 1);
     for (operand *o = n->operands; o < n->operands + operand_count(n); o++) {
         key = read_operand(p, key, o);
-        plan_slot *slot = o->written ? &p->slots[o->buffer] : NULL;
+        plan_slot *slot = o->written ? &p->slots[o->buffer] : nullptr;
         if (slot && is_made_here(slot) && slot->bytes == 0) {
             slot->bytes = layout_bytes(&o->layout);
             slot->device = o->layout.device;

@@ -11,7 +11,7 @@ enum {
     CALL_WORDS = sizeof(call_word) / sizeof(int64_t)
 };
 
-_Thread_local recorder *innermost_recorder;
+thread_local recorder *innermost_recorder;
 
 void recorder_start(recorder *self, neap_context *context) {
     self->context = context;
@@ -65,15 +65,15 @@ static const char shared_memory;
 
 const graph_slot *recorder_captured(const recorder *self, const storage *sought) {
     const recording *r = &self->recorded;
-    const graph_slot *found = NULL;
+    const graph_slot *found = nullptr;
     for (const graph_slot *slot = r->slots; sought->sharing && slot < r->slots + r->slot_count; slot++)
         if (slot->kind == SLOT_CAPTURED && slot->storage && storages_overlap(slot->storage, sought) &&
             (!found || slot->written))
             found = slot;
     if (sought->sharing)
         return found;
-    const address_entry *entry = self->address_count > 0 ? find_address(self, sought) : NULL;
-    return entry && entry->generation == self->generation ? &self->recorded.slots[entry->slot] : NULL;
+    const address_entry *entry = self->address_count > 0 ? find_address(self, sought) : nullptr;
+    return entry && entry->generation == self->generation ? &self->recorded.slots[entry->slot] : nullptr;
 }
 
 static neap_status grow_addresses(recorder *self, size_t capacity) {
@@ -126,7 +126,7 @@ static int captured_slot(recorder *self, const neap_tensor *tensor, bool written
         slots[whole].storage = tensor->storage;
         reference_take(&tensor->storage->references);
         if (tensor->storage->sharing)
-            slots[whole].buffer = slot_at(self, &shared_memory, NULL, &is_new);
+            slots[whole].buffer = slot_at(self, &shared_memory, nullptr, &is_new);
     }
     slots[whole].written |= written;
     if (slots[whole].data == tensor->layout.data)
@@ -140,10 +140,10 @@ static int slot_of(recorder *self, const neap_tensor *tensor, bool written) {
     recording *r = &self->recorded;
     storage *own = tensor->storage;
     if (own->state == STORAGE_PENDING)
-        return own->slot != NO_SLOT ? own->slot : (own->slot = add_slot(r, SLOT_TEMPORARY, NULL));
+        return own->slot != NO_SLOT ? own->slot : (own->slot = add_slot(r, SLOT_TEMPORARY, nullptr));
     if (!tensor->weak)
         return captured_slot(self, tensor, written);
-    const int slot = add_slot(r, SLOT_NUMBER, NULL);
+    const int slot = add_slot(r, SLOT_NUMBER, nullptr);
     memcpy(&r->slots[slot].number, tensor->layout.data, sizeof r->slots[slot].number);
     return slot;
 }
@@ -210,7 +210,7 @@ neap_status record_result(recorder *self, const neap_layout *like, neap_tensor *
 neap_status record_argument(recorder *self, const neap_layout *like, neap_tensor **out) {
     TRY(reserve(self, 1));
     TRY(add_pending(self, like, out));
-    (*out)->storage->slot = add_slot(&self->recorded, SLOT_ARGUMENT, NULL);
+    (*out)->storage->slot = add_slot(&self->recorded, SLOT_ARGUMENT, nullptr);
     return NEAP_OK;
 }
 
@@ -222,7 +222,7 @@ neap_status record_call(recorder *self, const op_call *call, neap_device device,
     if (in_place || self->stalled)
         TRY(make_way(self));
     for (int i = 0; i < call->input_count; i++) {
-        const storage *own = call->inputs[i] ? call->inputs[i]->storage : NULL;
+        const storage *own = call->inputs[i] ? call->inputs[i]->storage : nullptr;
         if (own && own->state != STORAGE_READY && own->pending_in != &self->pending)
             TRY(settle_for_reading(call->inputs[i]));
     }

@@ -28,7 +28,7 @@ struct recorder {
 
 /* Reading an element takes no context, so it finds the recordings through its thread. Hidden, so that
  * reaching it costs what a static would. */
-extern _Thread_local recorder *innermost_recorder __attribute__((visibility("hidden")));
+extern thread_local recorder *innermost_recorder __attribute__((visibility("hidden")));
 
 void recorder_start(recorder *self, neap_context *context);
 void recorder_stop(recorder *self);

@@ -126,7 +126,7 @@ static neap_status copy(neap_context *context, const neap_tensor *to, const neap
                         .outputs = &output,
                         .output_count = 1,
                         .attrs = &no_attrs};
-    return launch_kernel(context, output->device, "copy_", &call, NULL);
+    return launch_kernel(context, output->device, "copy_", &call, nullptr);
 }
 
 static neap_status connect_port(const neap_plan *frozen, session *own, int i, bool isolates) {
@@ -164,7 +164,7 @@ static neap_status prepare(neap_plan *frozen, session *own, neap_tensor *const *
     TRY(executor_reserve(own->executor));
     neap_context *context = frozen->recorder.context;
     own->executor->next = 0;
-    own->executor->pacer = NULL;
+    own->executor->pacer = nullptr;
     own->executor->random = context->random;
     context->random.counter += frozen->draws;
     return NEAP_OK;
@@ -181,7 +181,7 @@ neap_status session_begin(neap_plan *frozen, neap_tensor *const *inputs, int inp
     TRY(check_tapes(frozen));
     TRY(check_loans(frozen, isolates));
     session *own = frozen->idle;
-    frozen->idle = NULL;
+    frozen->idle = nullptr;
     if (!own)
         TRY(session_new(frozen, &own));
     const neap_status status = prepare(frozen, own, inputs, outputs, isolates);
@@ -229,7 +229,7 @@ static neap_status finish_after_reclaiming(neap_plan *frozen, session *own) {
 /* A run that has begun may have written, so a caller must not take its failure for one that it can repeat. */
 static neap_status run(neap_plan *frozen, neap_tensor *const *inputs, int input_count,
                        neap_tensor *const *outputs, int output_count) {
-    session *own = NULL;
+    session *own = nullptr;
     TRY(session_begin(frozen, inputs, input_count, outputs, output_count, false, &own));
     session_mark_written(frozen, own);
     neap_status status = executor_run(own->executor);

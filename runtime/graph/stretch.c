@@ -8,13 +8,13 @@
 enum { SHORTEST_STRETCH = 3 };
 
 stretch stretch_find(const plan *p) {
-    stretch longest = {-1, -1, NULL};
+    stretch longest = {-1, -1, nullptr};
     for (int first = 0, end = 1; end <= p->node_count; end++) {
         const node *n = p->nodes[end - 1];
         if (n->device != NEAP_CUDA || n->id == KERNEL_TRANSFER)
             first = end;
         else if (end - first >= SHORTEST_STRETCH && end - first > longest.end - longest.first)
-            longest = (stretch){first, end, NULL};
+            longest = (stretch){first, end, nullptr};
     }
     return longest;
 }

@@ -84,7 +84,7 @@ static neap_status read_text(const source *from, const char *text, const request
     if (!result)
         return NEAP_NO_MEMORY;
     csv_rows rows;
-    csv_columns columns = {0};
+    csv_columns columns = {};
     csv_rows_start(&rows, from, survey.first, survey.separator);
     const neap_status status = read_table(&rows, &survey, wanted, &columns, &result->matrix);
     csv_rows_finish(&rows);
@@ -107,7 +107,7 @@ static neap_status read_csv(const source *from, void *job) {
 }
 
 static request request_of(const neap_csv_options *options, neap_csv **out) {
-    return (request){.options = options ? *options : (neap_csv_options){0}, .out = out};
+    return (request){.options = options ? *options : (neap_csv_options){}, .out = out};
 }
 
 neap_status neap_read_csv(neap_context *context, const char *path, const neap_csv_options *options,

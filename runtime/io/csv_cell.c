@@ -93,7 +93,7 @@ static double nearest_double(decimal *d) {
             return (double)wide;
     }
     (void)snprintf(d->digits + d->count, sizeof d->digits - d->count, "e%lld", (long long)d->exponent);
-    return strtod_l(d->digits, NULL, plain_locale());
+    return strtod_l(d->digits, nullptr, plain_locale());
 }
 
 /* False unless the whole cell is a number in digits. */

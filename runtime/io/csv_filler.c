@@ -43,7 +43,7 @@ static const char *check_mark(filler *f, const char *cell, const cell_value *val
     }
     f->mark_is_certain |= !value->may_be_grouped;
     if (value->mark == f->mark)
-        return NULL;
+        return nullptr;
     return f->mark == '.' ? "has a comma, but decimals are marked with a point here; pass thousands = ',' or "
                             "thousands = '.' for the mark that groups digits"
                           : "has a point, but decimals are marked with a comma here; pass thousands = '.' or "
@@ -62,7 +62,7 @@ static const char *store(void *element, neap_dtype dtype, const cell_value *valu
     if (dtype_is_float(dtype)) {
         element_write(element, dtype, value->number);
         return overflows(element, dtype, value->number) ? "is too large for the dtype; pass dtype = 'float64'"
-                                                        : NULL;
+                                                        : nullptr;
     }
     if (value->kind == CELL_MISSING)
         return "is a missing value, which only a float dtype can hold";
@@ -71,7 +71,7 @@ static const char *store(void *element, neap_dtype dtype, const cell_value *valu
     if (dtype == NEAP_BOOL ? real != 0 && real != 1 : was_rounded || number_check_fits(value->number, dtype))
         return "does not fit the dtype exactly; pass a wider one, such as dtype = 'float64'";
     element_write(element, dtype, value->number);
-    return NULL;
+    return nullptr;
 }
 
 /* Spreadsheets pad a table with columns that have neither a name nor a value. */
@@ -102,7 +102,7 @@ static neap_status add_row(filler *f, int64_t line, bool is_empty) {
     const int64_t count = f->columns->count, size = dtype_size(dtype);
     char *element = layout_at(&f->matrix, f->done * count);
     for (int64_t i = 0; i < count; i++, element += size) {
-        const char *cell = is_empty ? "" : csv_cell(f->rows, f->columns->places[i]), *problem = NULL;
+        const char *cell = is_empty ? "" : csv_cell(f->rows, f->columns->places[i]), *problem = nullptr;
         if (may_be_padding(f, i) && !dtype_is_float(dtype))
             continue;
         cell_value value;

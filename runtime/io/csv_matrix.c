@@ -42,7 +42,7 @@ static void divide(csv_place next, int64_t least_cells, division *out) {
     } while (next.text < end);
 }
 
-static void read_later_parts(void *job, int64_t first, int64_t end, int worker __attribute__((unused))) {
+static void read_later_parts(void *job, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     division *d = job;
     for (part *p = &d->parts[first]; p < &d->parts[end]; p++) {
         filler own = *d->assumed;
@@ -82,7 +82,7 @@ static neap_status fill(filler *f, division *d) {
                                            p->start.text == f->rows->next.text && fillers_agree(f, &assumed);
              p++)
             adopt(f, p);
-        d->assumed = NULL;
+        d->assumed = nullptr;
     }
     TRY(filler_read(f, d->parts[d->count - 1].end));
     return filler_finish(f);
@@ -104,10 +104,10 @@ static neap_tensor *read_parts(builder *b, csv_rows *rows, csv_columns *columns,
     neap_tensor *matrix;
     if (!builder_check(b, neap_empty(b->context, dtype, NEAP_CPU, 2, shape, &matrix)) ||
         !builder_own(b, matrix))
-        return NULL;
+        return nullptr;
     filler f = filler_start(rows, columns, options, &matrix->layout);
     if (!builder_check(b, fill(&f, parts)))
-        return NULL;
+        return nullptr;
     return without_padding(b, f.done < shape[0] ? narrowed(b, matrix, 0, 0, f.done) : matrix, &f, columns);
 }
 
@@ -115,7 +115,7 @@ neap_tensor *read_matrix(builder *b, csv_rows *rows, csv_columns *columns, const
                          neap_dtype dtype) {
     division *parts = heap_alloc(1, sizeof *parts);
     builder_check(b, parts ? NEAP_OK : NEAP_NO_MEMORY);
-    neap_tensor *matrix = parts ? read_parts(b, rows, columns, options, dtype, parts) : NULL;
+    neap_tensor *matrix = parts ? read_parts(b, rows, columns, options, dtype, parts) : nullptr;
     free(parts);
     return matrix;
 }

@@ -59,7 +59,7 @@ static void end_cell(void *bytes, size_t length, void *user) {
     add_cell(user, bytes, length);
 }
 
-static void end_row(int terminator __attribute__((unused)), void *user) {
+static void end_row([[maybe_unused]] int terminator, void *user) {
     ((csv_rows *)user)->ended = true;
 }
 
@@ -81,11 +81,11 @@ static neap_status split_plain_line(csv_rows *rows, size_t length) {
     for (bool last = false; !last; next++) {
         while (next < end && is_blank(*next) && *next != rows->separator)
             next++;
-        const char *stop = next < end ? memchr(next, rows->separator, end - next) : NULL;
+        const char *stop = next < end ? memchr(next, rows->separator, end - next) : nullptr;
         last = !stop;
         stop = last ? end : stop;
         if (stop > next || !last || rows->count > 0)
-            add_cell(rows, stop > next ? next : NULL, stop - next);
+            add_cell(rows, stop > next ? next : nullptr, stop - next);
         next = stop;
     }
     rows->next = after_ending(rows->next, length);

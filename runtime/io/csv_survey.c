@@ -6,7 +6,7 @@
 enum { SAMPLE_ROWS = 50, FIRST_YEAR = 1800, LAST_YEAR = 2200 };
 
 row_tally tally_row(const csv_rows *rows, const neap_csv_options *options) {
-    row_tally tally = {0};
+    row_tally tally = {};
     for (int64_t i = 0; i < rows->count; i++) {
         const cell_kind kind = csv_cell_looks_like(csv_cell(rows, i), options);
         tally.numbers += kind == CELL_NUMBER;

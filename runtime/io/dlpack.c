@@ -61,7 +61,7 @@ static neap_status from_dlpack(neap_context *context, DLManagedTensor *given, ne
         return invalid("the memory must be the host's or the first GPU's, got device %d of type %d",
                        from->device.device_id, (int)from->device.device_type);
     return neap_lend(context,
-                     &(neap_loan){from->data ? (char *)from->data + from->byte_offset : NULL, dtype,
+                     &(neap_loan){from->data ? (char *)from->data + from->byte_offset : nullptr, dtype,
                                   from->ndim, from->shape, from->strides, on_gpu ? NEAP_CUDA : NEAP_CPU,
                                   delete_import, given},
                      out);

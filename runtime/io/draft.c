@@ -130,8 +130,8 @@ neap_status draft_write(draft *d, const void *bytes, int64_t count) {
     pthread_sigmask(SIG_BLOCK, &fatal, &before);
     const neap_status status = write_all(d->descriptor, bytes, count) ? NEAP_OK : refuse(d);
     if (status)
-        sigtimedwait(&fatal, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+        sigtimedwait(&fatal, nullptr, &(struct timespec){});
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return status;
 }
 

@@ -39,8 +39,8 @@ static neap_dtype dtype_of(uint8_t code) {
 }
 
 static neap_status read_header(const idx_file *file, neap_layout *layout) {
-    uint8_t magic[4] = {0};
-    uint32_t sizes[NEAP_MAX_RANK] = {0};
+    uint8_t magic[4] = {};
+    uint32_t sizes[NEAP_MAX_RANK] = {};
     int64_t got;
     TRY(read_bytes(file, magic, sizeof magic, &got));
     *layout = (neap_layout){.dtype = dtype_of(magic[2]), .device = NEAP_CPU, .rank = magic[3]};
@@ -99,7 +99,7 @@ neap_status neap_read_idx(neap_context *context, const char *path, neap_tensor *
     idx_file file = {.path = path};
     TRY(error_in("read_idx", open_file(&file)));
     neap_layout layout;
-    neap_tensor *tensor = NULL;
+    neap_tensor *tensor = nullptr;
     neap_status status = read_header(&file, &layout);
     if (!status)
         status = tensor_new(context, &layout, &tensor);

@@ -59,7 +59,7 @@ static neap_status convert(json_t *value, int depth, neap_json *node, neap_json 
     void *member = json_object_iter(value);
     node->kind = json_is_array(value) ? NEAP_JSON_ARRAY : NEAP_JSON_OBJECT;
     node->count = json_array_size(value) + json_object_size(value);
-    neap_json *items = nodes ? nodes + *used : NULL, unkept;
+    neap_json *items = nodes ? nodes + *used : nullptr, unkept;
     node->items = items;
     *used += node->count;
     for (size_t i = 0; i < node->count; i++, member = json_object_iter_next(value, member)) {
@@ -73,7 +73,7 @@ static neap_status convert(json_t *value, int depth, neap_json *node, neap_json 
 
 static neap_status grow_tree(json_t *document, neap_json **out) {
     size_t count = 1, used = 1;
-    TRY(convert(document, 1, &(neap_json){0}, NULL, &count));
+    TRY(convert(document, 1, &(neap_json){}, nullptr, &count));
     tree *grown = heap_alloc(1, sizeof *grown + count * sizeof *grown->nodes);
     if (!grown)
         return NEAP_NO_MEMORY;
@@ -84,7 +84,7 @@ static neap_status grow_tree(json_t *document, neap_json **out) {
 
 neap_status neap_decode_json(const char *text, size_t length, neap_json **out) {
     const size_t mark = text_mark_length(text, length), flags = JSON_ALLOW_NUL;
-    json_t *document = NULL;
+    json_t *document = nullptr;
     enum json_error_code code;
     neap_status status = parse_json(text + mark, length - mark, flags, &document, &code);
     /* Tokenizer files write "no limit" as a whole number of 31 digits. */

@@ -19,9 +19,10 @@ typedef struct survey {
 typedef enum character_kind { IN_WORD, SPACE, QUOTE, OPENING, CLOSING, SEPARATOR } character_kind;
 
 static character_kind kind_of(char c) {
-    static const unsigned char kinds[256] = {
-        [' '] = SPACE,   ['\t'] = SPACE,  ['\r'] = SPACE,  ['\n'] = SPACE,    ['"'] = QUOTE,    ['['] = OPENING,
-        ['{'] = OPENING, [']'] = CLOSING, ['}'] = CLOSING, [','] = SEPARATOR, [':'] = SEPARATOR};
+    static const unsigned char kinds[256] = {[' '] = SPACE,     ['\t'] = SPACE,   ['\r'] = SPACE,
+                                             ['\n'] = SPACE,    ['"'] = QUOTE,    ['['] = OPENING,
+                                             ['{'] = OPENING,   [']'] = CLOSING,  ['}'] = CLOSING,
+                                             [','] = SEPARATOR, [':'] = SEPARATOR};
     return kinds[(unsigned char)c];
 }
 
@@ -98,16 +99,17 @@ static void hide_wrapper(json_error_t *error, const survey *found, int last_part
 json_t *load_json_whole(const char *text, size_t length, size_t flags, json_error_t *error,
                         bool *lacked_memory) {
     const survey found = survey_text(text, length);
-    /* The lexer reads a character beyond a token. With an odd key, its closing quote does not start a growth. */
+    /* The lexer reads a character beyond a token. With an odd key, its closing quote does not start a growth.
+     */
     const size_t key_length = (found.longest_token + 8) | 1;
     feed own = {.parts = {[OPENER] = {"{\"", 2},
-                          [KEY] = {NULL, key_length},
+                          [KEY] = {nullptr, key_length},
                           [AFTER_KEY] = {"\":\n", 3},
                           [VALUE] = {text, found.rest},
                           [CLOSER] = {"}", found.has_value},
                           [REST] = {text + found.rest, length - found.rest}}};
     errno = 0;
-    json_t *wrapper = json_load_callback(next_bytes, &own, flags, error), *value = NULL;
+    json_t *wrapper = json_load_callback(next_bytes, &own, flags, error), *value = nullptr;
     /* Most of Jansson's failed allocations leave no message, and the others blame the text. */
     *lacked_memory = wrapper || errno == ENOMEM || !error->text[0];
     void *member = json_object_iter(wrapper);

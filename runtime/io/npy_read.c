@@ -31,7 +31,7 @@ static bool take(scanner *s, const char *token) {
 }
 
 static neap_status take_string(scanner *s, char word[LONGEST_WORD]) {
-    const char *end = take(s, "'") || take(s, "\"") ? strchr(s->next, s->next[-1]) : NULL;
+    const char *end = take(s, "'") || take(s, "\"") ? strchr(s->next, s->next[-1]) : nullptr;
     if (!end || end - s->next >= LONGEST_WORD)
         return unexpected(s, "a short string");
     *(char *)mempcpy(word, s->next, end - s->next) = 0;
@@ -115,7 +115,7 @@ static neap_status take_dict(scanner *s, stored_tensor *array) {
 }
 
 static neap_status read_header(const source *from, stored_tensor *array) {
-    uint8_t start[LENGTH_OFFSET] = {0};
+    uint8_t start[LENGTH_OFFSET] = {};
     TRY(source_read(from, 0, min_i64(from->size, sizeof start), start));
     if (memcmp(start, NPY_MAGIC, MAGIC_BYTES) != 0)
         return refuse_format(from, "an .npy file", "it does not start as one does");

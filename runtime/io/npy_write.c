@@ -35,9 +35,9 @@ static neap_status write_array(neap_context *context, neap_tensor *tensor, const
 }
 
 neap_status neap_save_npy(neap_context *context, const char *path, neap_tensor *tensor) {
-    return error_in("save_npy", write_array(context, tensor, path, NULL));
+    return error_in("save_npy", write_array(context, tensor, path, nullptr));
 }
 
 neap_status neap_encode_npy(neap_context *context, neap_tensor *tensor, neap_tensor **out) {
-    return error_in("encode_npy", write_array(context, tensor, NULL, out));
+    return error_in("encode_npy", write_array(context, tensor, nullptr, out));
 }

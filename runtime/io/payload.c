@@ -26,7 +26,7 @@ static neap_status put_payload(neap_context *context, const payload *p, sink *to
         const neap_tensor *elements = on_host(&b, p->tensors[i].tensor);
         if (elements)
             builder_check(&b, put(to, elements->layout.data, layout_bytes(&elements->layout)));
-        TRY(builder_finish(&b, NULL, NULL));
+        TRY(builder_finish(&b, nullptr, nullptr));
     }
     return NEAP_OK;
 }

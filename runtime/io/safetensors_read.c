@@ -28,7 +28,7 @@ static neap_status read_header(const source *from, json_t **header, int64_t *ele
     struct {
         uint64_t length;
         char opening;
-    } first = {0};
+    } first = {};
     TRY(source_read(from, 0, min_i64(from->size, LENGTH_BYTES + 1), &first));
     const bool padded = first.opening && strchr(" \t\r\n", first.opening) && first.length <= LARGEST_HEADER;
     if (first.opening != '{' && !padded)

@@ -67,7 +67,7 @@ static json_t *describe_tensor(const neap_layout *layout, json_int_t start, json
     for (int d = 0; shape && d < layout->rank; d++)
         if (json_array_append_new(shape, json_integer(layout->shape[d])) != 0) {
             json_decref(shape);
-            return NULL;
+            return nullptr;
         }
     return json_pack("{s:s, s:o, s:[II]}", "dtype", dtype_codes[layout->dtype], "shape", shape,
                      "data_offsets", start, end);
@@ -90,13 +90,13 @@ static neap_status add_tensors(json_t *header, const neap_named_tensor *tensors,
 
 /* With its length before it, and spaces after it that align the elements. `text` is the caller's to free. */
 static neap_status print_header(const json_t *header, char **text, int64_t *size) {
-    const size_t length = json_dumpb(header, NULL, 0, JSON_COMPACT);
+    const size_t length = json_dumpb(header, nullptr, 0, JSON_COMPACT);
     const int64_t padded = round_up((int64_t)length, LENGTH_BYTES);
     if (padded > LARGEST_HEADER)
         return invalid("the names and metadata take %zu bytes, but the format allows %d", length,
                        LARGEST_HEADER);
     *size = LENGTH_BYTES + padded;
-    *text = length ? heap_alloc(*size, 1) : NULL;
+    *text = length ? heap_alloc(*size, 1) : nullptr;
     if (!*text)
         return no_memory_for_json();
     memset(mempcpy(*text, &padded, LENGTH_BYTES), ' ', padded);
@@ -111,7 +111,7 @@ static neap_status write_archive(neap_context *context, const neap_archive *arch
     neap_metadata *metadata =
         sorted_copy(archive->metadata, archive->metadata_count, sizeof *metadata, by_key);
     json_t *header = json_object();
-    char *text = NULL;
+    char *text = nullptr;
     int64_t size = 0;
     neap_status status = tensors && metadata && header ? NEAP_OK : no_memory_for_json();
     if (!status)
@@ -130,9 +130,9 @@ static neap_status write_archive(neap_context *context, const neap_archive *arch
 }
 
 neap_status neap_save(neap_context *context, const char *path, const neap_archive *archive) {
-    return error_in("save", write_archive(context, archive, path, NULL));
+    return error_in("save", write_archive(context, archive, path, nullptr));
 }
 
 neap_status neap_encode(neap_context *context, const neap_archive *archive, neap_tensor **out) {
-    return error_in("encode", write_archive(context, archive, NULL, out));
+    return error_in("encode", write_archive(context, archive, nullptr, out));
 }

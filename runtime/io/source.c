@@ -33,8 +33,7 @@ typedef struct transfer {
     atomic_int error;
 } transfer;
 
-static void read_pieces(void *job, int64_t first_piece, int64_t end_piece,
-                        int worker __attribute__((unused))) {
+static void read_pieces(void *job, int64_t first_piece, int64_t end_piece, [[maybe_unused]] int worker) {
     transfer *t = job;
     int64_t done = first_piece * PIECE;
     const int64_t end = min_i64(end_piece * PIECE, t->count);
@@ -98,7 +97,7 @@ neap_status read_from_file(neap_context *context, const char *path, source_reade
     if (from.descriptor < 0)
         return damaged(&from, "cannot be opened: %s", strerror(errno));
     struct stat facts;
-    char *drained = NULL;
+    char *drained = nullptr;
     neap_status status = NEAP_OK;
     if (fstat(from.descriptor, &facts) != 0)
         status = damaged(&from, "cannot be read: %s", strerror(errno));
@@ -117,5 +116,5 @@ neap_status read_from_file(neap_context *context, const char *path, source_reade
 
 neap_status read_from_bytes(neap_context *context, const void *bytes, size_t count, source_reader reader,
                             void *job) {
-    return reader(&(source){context, NULL, count ? bytes : "", -1, (int64_t)count}, job);
+    return reader(&(source){context, nullptr, count ? bytes : "", -1, (int64_t)count}, job);
 }

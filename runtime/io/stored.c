@@ -43,7 +43,7 @@ static neap_tensor *in_row_major_order(builder *b, neap_tensor *column_major) {
     layout_refresh(&layout);
     neap_tensor *view;
     if (!builder_check(b, tensor_view(b->context, column_major, &layout, &view)))
-        return NULL;
+        return nullptr;
     return unary(b, &contiguous_op, builder_own(b, view));
 }
 

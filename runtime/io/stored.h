@@ -4,7 +4,7 @@
 
 #include "runtime/io/source.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are copied as they lie in memory");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are copied as they lie in memory");
 
 typedef struct stored_tensor {
     const char *name;   /* for messages */

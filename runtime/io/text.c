@@ -46,7 +46,7 @@ size_t text_mark_length(const char *text, size_t length) {
 static locale_t plain;
 
 static void make_plain_locale(void) {
-    plain = newlocale(LC_ALL_MASK, "C", NULL);
+    plain = newlocale(LC_ALL_MASK, "C", nullptr);
 }
 
 locale_t plain_locale(void) {

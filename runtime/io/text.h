@@ -3,7 +3,6 @@
 #define NEAP_IO_TEXT_H
 
 #include <locale.h>
-#include <stdbool.h>
 #include <stddef.h>
 
 /* The length of the longest start of `text` that is UTF-8 with no zero byte. */

@@ -12,15 +12,15 @@ static neap_tensor *fused_backward(builder *b, grad_call *call, int input,
     neap_tensor *value = saved_input(call, 1);
     if (input == 0)
         return binary(b, call->op, call->grad, value);
-    return curvature ? times(b, times(b, call->grad, saved_input(call, 0)), curvature(b, value)) : NULL;
+    return curvature ? times(b, times(b, call->grad, saved_input(call, 0)), curvature(b, value)) : nullptr;
 }
 
-static neap_tensor *relu_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *relu_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return binary(b, &relu_backward_op, call->grad, saved_output(call));
 }
 
 static neap_tensor *relu_second_backward(builder *b, grad_call *call, int input) {
-    return fused_backward(b, call, input, NULL);
+    return fused_backward(b, call, input, nullptr);
 }
 
 const neap_op relu_op = {.name = "relu",
@@ -41,7 +41,7 @@ static neap_tensor *tanh_curvature(builder *b, neap_tensor *y) {
     return scaled(b, y, -2);
 }
 
-static neap_tensor *tanh_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *tanh_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return binary(b, &tanh_backward_op, call->grad, saved_output(call));
 }
 
@@ -67,7 +67,7 @@ static neap_tensor *sigmoid_curvature(builder *b, neap_tensor *y) {
     return one_minus(b, scaled(b, y, 2));
 }
 
-static neap_tensor *sigmoid_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *sigmoid_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return binary(b, &sigmoid_backward_op, call->grad, saved_output(call));
 }
 
@@ -103,7 +103,7 @@ static neap_tensor *silu_curvature(builder *b, neap_tensor *x) {
                            number(b, 0));
 }
 
-static neap_tensor *silu_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *silu_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return binary(b, &silu_backward_op, call->grad, saved_input(call, 0));
 }
 
@@ -130,7 +130,7 @@ static neap_tensor *gelu_erf_curvature(builder *b, neap_tensor *x) {
     return times(b, scaled(b, bell, NORMAL_PEAK), minus(b, number(b, 2), square));
 }
 
-static neap_tensor *gelu_erf_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *gelu_erf_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return binary(b, &gelu_erf_backward_op, call->grad, saved_input(call, 0));
 }
 
@@ -159,7 +159,7 @@ static neap_tensor *gelu_tanh_curvature(builder *b, neap_tensor *x) {
                            scaled(b, x, 6 * GELU_CUBIC));
 }
 
-static neap_tensor *gelu_tanh_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *gelu_tanh_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return binary(b, &gelu_tanh_backward_op, call->grad, saved_input(call, 0));
 }
 
@@ -186,14 +186,14 @@ static neap_tensor *gelu_compose(builder *b, const op_call *call) {
     return unary(b, call->attrs->choice == 0 ? &gelu_erf_op : &gelu_tanh_op, call->inputs[0]);
 }
 
-static const char *const gelu_forms[] = {"none", "tanh", NULL};
+static const char *const gelu_forms[] = {"none", "tanh", nullptr};
 
 const neap_op gelu_op = {
     .name = "gelu",
     .params = PARAMS(OPERAND_PARAM("t"), PARAM("approximate", CHOICE, choice, OPTION, .choices = gelu_forms)),
     .compose = gelu_compose};
 
-static neap_tensor *softplus_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *softplus_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return times(b, call->grad, unary(b, &sigmoid_op, saved_input(call, 0)));
 }
 

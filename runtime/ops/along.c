@@ -1,7 +1,7 @@
 /* Ops that keep the shape and work along one dimension: running sums and the softmaxes. */
 #include "runtime/ops/rules.h"
 
-static const op_param along_params[] = {TENSOR_PARAM("t"), PARAM("dim", DIM, along.dim, REQUIRED), {0}};
+static const op_param along_params[] = {TENSOR_PARAM("t"), PARAM("dim", DIM, along.dim, REQUIRED), {}};
 
 static neap_status cumsum_infer(const op_call *call, op_plan *plan) {
     plan->outputs[0] = *input_layout(call, 0);
@@ -11,7 +11,7 @@ static neap_status cumsum_infer(const op_call *call, op_plan *plan) {
 }
 
 /* An element reaches every sum after it, so its gradient is a running sum from the other end. */
-static neap_tensor *cumsum_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *cumsum_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     const op_attrs flip = {.reduce.dims = 1U << call->attrs->along.dim};
     neap_tensor *sums = unary_with(b, &cumsum_op, unary_with(b, &flip_op, call->grad, flip), *call->attrs);
     return unary_with(b, &flip_op, sums, flip);
@@ -36,7 +36,7 @@ neap_tensor *softmax_gradient(builder *b, neap_tensor *result, neap_tensor *grad
     return times(b, result, minus(b, grad, line_sums(b, dim, times(b, grad, result))));
 }
 
-static neap_tensor *softmax_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *softmax_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return softmax_gradient(b, saved_output(call), widened(b, call->grad), call->attrs->along.dim);
 }
 
@@ -47,7 +47,7 @@ const neap_op softmax_op = {.name = "softmax",
                             .backward = softmax_backward,
                             .saves = {SAVE_OUTPUT}};
 
-static neap_tensor *log_softmax_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *log_softmax_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     neap_tensor *grad = widened(b, call->grad);
     return minus(b, grad,
                  times(b, unary(b, &exp_op, widened(b, saved_output(call))),

@@ -148,7 +148,7 @@ static neap_status bind_absent(binding *bound, const op_param *param, void *fiel
     switch (param->kind) {
     case NEAP_PARAM_TENSOR:
     case NEAP_PARAM_INDEX:
-    case NEAP_PARAM_OPERAND: return bind_input(bound, NULL);
+    case NEAP_PARAM_OPERAND: return bind_input(bound, nullptr);
     case NEAP_PARAM_DIM: *(int *)field = NO_DIM; break;
     case NEAP_PARAM_DIMS: *(unsigned *)field = ALL_DIMS; break;
     case NEAP_PARAM_DTYPE: *(neap_dtype *)field = NO_DTYPE; break;
@@ -206,7 +206,7 @@ static __attribute__((noinline)) neap_status bind_other(binding *bound, const op
 
 /* Only a number may be on another device. */
 static neap_status check_devices(const binding *bound) {
-    const neap_tensor *first = NULL;
+    const neap_tensor *first = nullptr;
     for (int i = 0; i < bound->input_count; i++) {
         const neap_tensor *input = bound->inputs[i];
         if (!input || input->weak)
@@ -226,7 +226,7 @@ static neap_status bind_and_run(binding *bound, const neap_op *op, const neap_va
     if (listed > INT32_MAX - NEAP_MAX_PARAMS)
         return invalid("%" PRId64 " tensors are too many for one call", listed);
     if (listed > 0 &&
-        !(bound->inputs = builder_list(&bound->temporaries, NULL, (int)listed + NEAP_MAX_PARAMS)))
+        !(bound->inputs = builder_list(&bound->temporaries, nullptr, (int)listed + NEAP_MAX_PARAMS)))
         return NEAP_NO_MEMORY;
     int i = 0;
     for (const op_param *param = op->params; param->name; param++, i++) {
@@ -258,7 +258,7 @@ neap_status neap_apply(neap_context *context, const neap_op *op, const neap_valu
     bound.attrs = no_attrs;
     neap_status status = bind_and_run(&bound, op, args, count, out);
     if (bound.temporaries.count > 0 || bound.temporaries.list)
-        builder_finish(&bound.temporaries, NULL, NULL);
+        builder_finish(&bound.temporaries, nullptr, nullptr);
     return error_in(op->name, status);
 }
 

@@ -88,7 +88,7 @@ static neap_tensor *pow_backward(builder *b, grad_call *call, int input) {
     if (input == 0 && exponent->weak) {
         const double power = number_as_real(tensor_first(exponent));
         if (power == 0)
-            return NULL;
+            return nullptr;
         return times(b, scaled(b, call->grad, power),
                      power == 2 ? base : binary(b, &pow_op, base, number(b, power - 1)));
     }

@@ -17,7 +17,7 @@ static neap_tensor *where_allowed(builder *b, neap_tensor *allowed, neap_tensor 
 static neap_tensor *attention_weights(builder *b, neap_tensor *q, neap_tensor *k, neap_tensor *mask,
                                       attention_attrs attrs) {
     neap_tensor *scores = binary(b, &matmul_op, scaled(b, q, attrs.scale), matrix_transposed(b, k)),
-                *unused = NULL;
+                *unused = nullptr;
     if (!scores || scores->layout.numel == 0)
         return scores;
     const neap_layout *all = &scores->layout;
@@ -123,7 +123,7 @@ static neap_status check_attention(const op_call *call, neap_layout *scores) {
                        shape_text(q).text, shape_text(k).text, shape_text(v).text);
     scores->shape[scores->rank++] = q->shape[q->rank - 2];
     scores->shape[scores->rank++] = k->shape[k->rank - 2];
-    const neap_layout *mask = call->inputs[MASK] ? input_layout(call, MASK) : NULL;
+    const neap_layout *mask = call->inputs[MASK] ? input_layout(call, MASK) : nullptr;
     if (mask && dtype_is_integer(mask->dtype))
         return invalid(
             "'mask' must be bool, where true attends, or float, which is added to the scores; got %s",
@@ -140,7 +140,7 @@ static neap_status check_attention(const op_call *call, neap_layout *scores) {
 static neap_tensor *attention_compose(builder *b, const op_call *call) {
     neap_layout scores;
     if (!builder_check(b, check_attention(call, &scores)))
-        return NULL;
+        return nullptr;
     const neap_layout *q = input_layout(call, QUERY);
     const attention_options *options = &call->attrs->attention_options;
     const double scale = options->scale.kind != NEAP_NONE
@@ -161,7 +161,7 @@ static neap_tensor *attention_compose(builder *b, const op_call *call) {
                                                  call->inputs[MASK], attrs.attention);
         return cast(b, binary(b, &matmul_op, weights, widened(b, call->inputs[VALUE])), q->dtype);
     }
-    inputs[MASK] = call->inputs[MASK] ? expanded(b, call->inputs[MASK], &scores) : NULL;
+    inputs[MASK] = call->inputs[MASK] ? expanded(b, call->inputs[MASK], &scores) : nullptr;
     emit_several(b, &attend_op, inputs, MASK + 1, &attrs, results);
     return results[0];
 }

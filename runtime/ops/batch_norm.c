@@ -71,7 +71,7 @@ static neap_tensor *affine_term(builder *b, const op_call *call, int input, doub
 }
 
 static neap_tensor *affine(builder *b, neap_tensor *x, neap_tensor *scale, neap_tensor *shift) {
-    return emit(b, &multiply_add_op, (neap_tensor *[]){x, scale, shift}, 3, NULL);
+    return emit(b, &multiply_add_op, (neap_tensor *[]){x, scale, shift}, 3, nullptr);
 }
 
 static neap_tensor *with_running_statistics(builder *b, const op_call *call) {
@@ -138,7 +138,7 @@ static neap_status check_batch_norm(const op_call *call) {
 
 static neap_tensor *batch_norm_compose(builder *b, const op_call *call) {
     if (!builder_check(b, check_batch_norm(call)))
-        return NULL;
+        return nullptr;
     const bool trains = call->attrs->norm.training;
     neap_tensor *statistics[2],
         *result = trains ? with_batch_statistics(b, call, statistics) : with_running_statistics(b, call);

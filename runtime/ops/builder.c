@@ -22,7 +22,7 @@ neap_tensor *builder_own(builder *b, neap_tensor *tensor) {
     if (heap_reserve(&b->rest, &b->capacity, b->count - BUILDER_INLINE_TENSORS + 1, sizeof(void *))) {
         builder_check(b, NEAP_NO_MEMORY);
         neap_release(tensor);
-        return NULL;
+        return nullptr;
     }
     return b->rest[b->count++ - BUILDER_INLINE_TENSORS] = tensor;
 }
@@ -43,19 +43,19 @@ void emit_several(builder *b, const neap_op *op, neap_tensor *const *inputs, int
         builder_check(b,
                       op_run(&(op_call){b->context, op, inputs, count, attrs ? attrs : &no_attrs}, results));
     for (int i = 0; i < op_results(op); i++)
-        results[i] = ran ? builder_own(b, results[i]) : NULL;
+        results[i] = ran ? builder_own(b, results[i]) : nullptr;
 }
 
 neap_tensor *emit(builder *b, const neap_op *op, neap_tensor *const *inputs, int count,
                   const op_attrs *attrs) {
-    neap_tensor *results[NEAP_MAX_RESULTS] = {NULL};
+    neap_tensor *results[NEAP_MAX_RESULTS] = {nullptr};
     emit_several(b, op, inputs, count, attrs, results);
     return results[op->extra_results];
 }
 
 neap_tensor *weak_value(builder *b, neap_value value) {
     neap_tensor *weak;
-    return b->status || (b->status = tensor_weak(b->context, value, &weak)) ? NULL : builder_own(b, weak);
+    return b->status || (b->status = tensor_weak(b->context, value, &weak)) ? nullptr : builder_own(b, weak);
 }
 
 neap_tensor *number(builder *b, double value) {
@@ -83,7 +83,7 @@ neap_tensor *scaled(builder *b, neap_tensor *x, double factor) {
 }
 
 neap_tensor *where(builder *b, neap_tensor *condition, neap_tensor *x, neap_tensor *y) {
-    return emit(b, &where_op, (neap_tensor *[]){condition, x, y}, 3, NULL);
+    return emit(b, &where_op, (neap_tensor *[]){condition, x, y}, 3, nullptr);
 }
 
 neap_tensor *only_where(builder *b, neap_tensor *condition, neap_tensor *x) {
@@ -100,7 +100,7 @@ neap_tensor *cast(builder *b, neap_tensor *x, neap_dtype dtype) {
 }
 
 neap_tensor *widened(builder *b, neap_tensor *x) {
-    return x ? cast(b, x, dtype_widened(x->layout.dtype)) : NULL;
+    return x ? cast(b, x, dtype_widened(x->layout.dtype)) : nullptr;
 }
 
 neap_tensor *moved(builder *b, neap_tensor *x, neap_device device) {
@@ -110,14 +110,14 @@ neap_tensor *moved(builder *b, neap_tensor *x, neap_device device) {
 neap_tensor *on_host(builder *b, neap_tensor *x) {
     x = moved(b, x, NEAP_CPU);
     x = x && x->layout.contiguous ? x : unary(b, &contiguous_op, x);
-    return x && builder_check(b, settle_for_reading(x)) ? x : NULL;
+    return x && builder_check(b, settle_for_reading(x)) ? x : nullptr;
 }
 
 neap_tensor *matrix_of(builder *b, neap_dtype dtype, int64_t rows, int64_t columns, const void *data) {
     neap_tensor *made;
     const neap_layout like = {.dtype = dtype, .rank = 2, .shape = {rows, columns}};
     if (b->status || !builder_check(b, tensor_new(b->context, &like, &made)))
-        return NULL;
+        return nullptr;
     if (data)
         memcpy(made->layout.data, data, layout_bytes(&made->layout));
     return builder_own(b, made);
@@ -125,7 +125,7 @@ neap_tensor *matrix_of(builder *b, neap_dtype dtype, int64_t rows, int64_t colum
 
 neap_tensor *filled(builder *b, const neap_layout *like, double value) {
     op_attrs attrs = {.make = {sizes_of(like), like->dtype, like->device, .first = neap_real(value)}};
-    return emit(b, &full_op, NULL, 0, &attrs);
+    return emit(b, &full_op, nullptr, 0, &attrs);
 }
 
 neap_tensor *constant(builder *b, const neap_layout *like, double value) {

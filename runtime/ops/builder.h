@@ -22,7 +22,7 @@ static inline void builder_start(builder *b, neap_context *context) {
     b->context = context;
     b->status = NEAP_OK;
     b->count = b->capacity = 0;
-    b->rest = b->list = NULL;
+    b->rest = b->list = nullptr;
 }
 
 /* Releases everything but `result`, which goes to `out` if all went well. Either may be NULL. */
@@ -34,7 +34,7 @@ static inline bool builder_check(builder *b, neap_status status) {
     b->status = b->status ? b->status : status;
     return !b->status;
 }
-#define builder_fail(b, ...) (builder_check(b, invalid(__VA_ARGS__)), (neap_tensor *)NULL)
+#define builder_fail(b, ...) (builder_check(b, invalid(__VA_ARGS__)), (neap_tensor *)nullptr)
 /* The builder's one array, holding a copy of `tensors`, or NULLs. */
 neap_tensor **builder_list(builder *b, neap_tensor *const *tensors, int count);
 
@@ -47,7 +47,7 @@ void emit_several(builder *b, const neap_op *op, neap_tensor *const *inputs, int
                   neap_tensor **results);
 
 static inline neap_tensor *unary(builder *b, const neap_op *op, neap_tensor *x) {
-    return emit(b, op, &x, 1, NULL);
+    return emit(b, op, &x, 1, nullptr);
 }
 
 static inline neap_tensor *unary_with(builder *b, const neap_op *op, neap_tensor *x, op_attrs attrs) {
@@ -55,7 +55,7 @@ static inline neap_tensor *unary_with(builder *b, const neap_op *op, neap_tensor
 }
 
 static inline neap_tensor *binary(builder *b, const neap_op *op, neap_tensor *x, neap_tensor *y) {
-    return emit(b, op, (neap_tensor *[]){x, y}, 2, NULL);
+    return emit(b, op, (neap_tensor *[]){x, y}, 2, nullptr);
 }
 
 /* Weakly typed, like Lua numbers. An op on two of them is float32, so cast one first. */

@@ -43,7 +43,7 @@ static neap_tensor *cat_backward(builder *b, grad_call *call, int input) {
         call->offset += is_placeholder(earlier) ? 0 : earlier->shape[dim];
     }
     const neap_layout *own = &call->inputs[input].layout;
-    return own->numel == 0 ? NULL : narrowed(b, call->grad, dim, call->offset, own->shape[dim]);
+    return own->numel == 0 ? nullptr : narrowed(b, call->grad, dim, call->offset, own->shape[dim]);
 }
 
 const neap_op cat_op = {
@@ -105,7 +105,7 @@ const neap_op parallel_concat_op = {.name = "parallel_concat",
                                     .backward = parallel_concat_backward};
 
 /* These ops are linear and their own transposes. */
-static neap_tensor *same_op_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *same_op_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return unary_with(b, call->op, call->grad, *call->attrs);
 }
 
@@ -120,7 +120,7 @@ static neap_status triangle_infer(const op_call *call, op_plan *plan) {
     return infer_like_input(call, plan);
 }
 
-static const op_param triangle_params[] = {TENSOR_PARAM("t"), PARAM("k", INTEGER, diagonal, OPTIONAL), {0}};
+static const op_param triangle_params[] = {TENSOR_PARAM("t"), PARAM("k", INTEGER, diagonal, OPTIONAL), {}};
 
 const neap_op tril_op = {.name = "tril",
                          .params = triangle_params,

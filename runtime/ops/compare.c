@@ -81,7 +81,7 @@ static neap_tensor *clamp_compose(builder *b, const op_call *call) {
     const neap_dtype dtype = promote_inputs(call, 0);
     neap_tensor *operands[] = {call->inputs[0], low ? low : weak_value(b, dtype_lowest(dtype)),
                                high ? high : weak_value(b, dtype_highest(dtype))};
-    return emit(b, &between_op, operands, 3, NULL);
+    return emit(b, &between_op, operands, 3, nullptr);
 }
 
 const neap_op clamp_op = {.name = "clamp",

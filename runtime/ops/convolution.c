@@ -6,7 +6,7 @@ static const neap_op convolve_op, convolve_back_op, convolve_weights_op;
 
 static neap_tensor *apply(builder *b, const neap_op *op, neap_tensor *first, neap_tensor *second,
                           const op_attrs *attrs) {
-    return emit(b, op, (neap_tensor *[]){first, second, NULL}, op == &convolve_op ? 3 : 2, attrs);
+    return emit(b, op, (neap_tensor *[]){first, second, nullptr}, op == &convolve_op ? 3 : 2, attrs);
 }
 
 neap_tensor *convolved(builder *b, neap_tensor *x, neap_tensor *weight, neap_tensor *bias,
@@ -100,7 +100,7 @@ static neap_status check_conv2d(const op_call *call, window_attrs *window) {
 static neap_tensor *conv2d_compose(builder *b, const op_call *call) {
     window_attrs window;
     if (!builder_check(b, check_conv2d(call, &window)))
-        return NULL;
+        return nullptr;
     const bool is_batch = input_layout(call, 0)->rank == 4;
     neap_tensor *x = is_batch ? call->inputs[0] : unsqueezed(b, call->inputs[0], 0);
     neap_tensor *result = convolved(b, x, call->inputs[1], call->inputs[2], window);

@@ -20,11 +20,11 @@ static neap_status run_composite(const op_call *call, neap_tensor **out) {
     builder_start(&b, call->context);
     if (call->op->compose)
         return builder_finish(&b, call->op->compose(&b, call), out);
-    neap_tensor *results[NEAP_MAX_RESULTS] = {NULL};
+    neap_tensor *results[NEAP_MAX_RESULTS] = {nullptr};
     call->op->compose_several(&b, call, results);
     for (int i = 0; i <= call->op->extra_results && !b.status; i++)
         out[i] = neap_retain(results[i]);
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }
 
 /* Below this, making a plan takes longer than the passes that it saves. A GPU would have to compile it. */
@@ -38,7 +38,7 @@ static bool is_worth_fusing(const op_call *call) {
 /* The graph lasts for this call alone, so that it keeps no memory. */
 static neap_status run_fused(const op_call *call, neap_tensor **out) {
     neap_graph *graph;
-    neap_tensor *result = NULL;
+    neap_tensor *result = nullptr;
     TRY(neap_graph_new(call->context, &graph));
     neap_status status = neap_graph_begin(graph);
     if (!status)
@@ -71,10 +71,10 @@ static neap_status run_primitive(const op_call *call, neap_tensor **out) {
         *out = neap_retain(call->inputs[0]);
         return NEAP_OK;
     }
-    neap_tensor *outputs[NEAP_MAX_RESULTS] = {NULL};
+    neap_tensor *outputs[NEAP_MAX_RESULTS] = {nullptr};
     neap_status status = compute(call, &plan, outputs);
     if (!status && call->context->tape && call->op->backward)
-        status = tape_record(call, outputs, NULL);
+        status = tape_record(call, outputs, nullptr);
     for (int i = 0; i <= call->op->extra_results; i++) {
         if (status)
             neap_release(outputs[i]);

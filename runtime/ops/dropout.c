@@ -2,7 +2,7 @@
 #include "runtime/ops/rules.h"
 
 static neap_tensor *dropped(builder *b, neap_tensor *x, neap_tensor *draws, neap_tensor *p) {
-    return emit(b, &drop_op, (neap_tensor *[]){x, draws, p}, 3, NULL);
+    return emit(b, &drop_op, (neap_tensor *[]){x, draws, p}, 3, nullptr);
 }
 
 static neap_status drop_infer(const op_call *call, op_plan *plan) {
@@ -14,7 +14,7 @@ static neap_status drop_infer(const op_call *call, op_plan *plan) {
 }
 
 static neap_tensor *drop_backward(builder *b, grad_call *call, int input) {
-    return input == 0 ? dropped(b, call->grad, saved_input(call, 1), saved_input(call, 2)) : NULL;
+    return input == 0 ? dropped(b, call->grad, saved_input(call, 1), saved_input(call, 2)) : nullptr;
 }
 
 const neap_op drop_op = {.name = "drop",
@@ -33,7 +33,7 @@ static neap_tensor *dropout_compose(builder *b, const op_call *call) {
     if (!builder_check(b, require_float(x, "the input")) || p == 0)
         return unary(b, &clone_op, call->inputs[0]);
     neap_tensor *draws =
-        emit(b, &rand_op, NULL, 0, &(op_attrs){.make = {sizes_of(x), NEAP_FLOAT32, .device = x->device}});
+        emit(b, &rand_op, nullptr, 0, &(op_attrs){.make = {sizes_of(x), NEAP_FLOAT32, .device = x->device}});
     return dropped(b, call->inputs[0], draws, number(b, p));
 }
 

@@ -76,7 +76,7 @@ static neap_status record_element(neap_context *context, neap_tensor *tensor, in
     if ((operands[1] = weak_value(&b, value)))
         b.status = op_launch(&(op_call){context, &fill__op, operands, 2, &no_attrs},
                              &(op_plan){.device = layout->device}, operands);
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }
 
 static neap_status write_now(const neap_tensor *tensor, int64_t skip, int64_t count,

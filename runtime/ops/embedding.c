@@ -17,9 +17,9 @@ static neap_tensor *embedding_compose(builder *b, const op_call *call) {
     neap_layout result = *input_layout(call, IDS);
     if (!builder_check(b, check_table(input_layout(call, WEIGHT))) ||
         !builder_check(b, shape_insert_dim(&result, result.rank, input_layout(call, WEIGHT)->shape[1])))
-        return NULL;
+        return nullptr;
     return reshaped(
-        b, indexed(b, &index_select_op, call->inputs[WEIGHT], 0, as_vector(b, call->inputs[IDS]), NULL),
+        b, indexed(b, &index_select_op, call->inputs[WEIGHT], 0, as_vector(b, call->inputs[IDS]), nullptr),
         &result);
 }
 
@@ -45,7 +45,7 @@ static neap_status sum_rows_infer(const op_call *call, op_plan *plan) {
     return NEAP_OK;
 }
 
-static neap_tensor *sum_rows_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *sum_rows_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return emit(b, call->op, (neap_tensor *[]){call->grad, saved_input(call, 2), saved_input(call, 1)}, 3,
                 &(op_attrs){.along.count = call->inputs[0].layout.shape[0]});
 }
@@ -59,7 +59,7 @@ static const neap_op sum_rows_op = {.name = "embedding_bag",
 
 static neap_status check_bags(const op_call *call) {
     const neap_layout *ids = input_layout(call, IDS),
-                      *offsets = call->inputs[OFFSETS] ? input_layout(call, OFFSETS) : NULL;
+                      *offsets = call->inputs[OFFSETS] ? input_layout(call, OFFSETS) : nullptr;
     TRY(check_table(input_layout(call, WEIGHT)));
     TRY(require_float(input_layout(call, WEIGHT), "the weight"));
     if (ids->rank != (offsets ? 1 : 2) || (offsets && offsets->rank != 1))
@@ -76,12 +76,12 @@ static neap_tensor *bags_of_rows(builder *b, const neap_layout *ids) {
                                     .first = neap_integer(1),
                                     .last = neap_integer(ids->shape[0]),
                                     .step = neap_integer(1)}};
-    return as_vector(b, expanded(b, unsqueezed(b, emit(b, &range_op, NULL, 0, &rows), 1), ids));
+    return as_vector(b, expanded(b, unsqueezed(b, emit(b, &range_op, nullptr, 0, &rows), 1), ids));
 }
 
 static neap_tensor *embedding_bag_compose(builder *b, const op_call *call) {
     if (!builder_check(b, check_bags(call)))
-        return NULL;
+        return nullptr;
     const neap_layout *given = input_layout(call, IDS);
     neap_tensor *weight = call->inputs[WEIGHT], *offsets = call->inputs[OFFSETS],
                 *ids = as_vector(b, call->inputs[IDS]);
@@ -97,15 +97,15 @@ static neap_tensor *embedding_bag_compose(builder *b, const op_call *call) {
         weight->layout.dtype == each.dtype
             ? emit(b, &sum_rows_op, (neap_tensor *[]){weight, bags, ids}, 3, &count)
             : emit(b, &segment_sum_op,
-                   (neap_tensor *[]){widened(b, indexed(b, &index_select_op, weight, 0, ids, NULL)), bags}, 2,
-                   &count);
+                   (neap_tensor *[]){widened(b, indexed(b, &index_select_op, weight, 0, ids, nullptr)), bags},
+                   2, &count);
     if (call->attrs->choice == 0) {
         neap_tensor *sizes =
             offsets
                 ? unsqueezed(
                       b, emit(b, &segment_sum_op, (neap_tensor *[]){constant(b, &each, 1), bags}, 2, &count),
                       1)
-                : NULL;
+                : nullptr;
         sums = over(b, sums,
                     offsets ? binary(b, &maximum_op, sizes, number(b, 1))
                             : number(b, (double)max_i64(given->shape[1], 1)));
@@ -113,7 +113,7 @@ static neap_tensor *embedding_bag_compose(builder *b, const op_call *call) {
     return cast(b, sums, weight->layout.dtype);
 }
 
-static const char *const bag_modes[] = {"mean", "sum", NULL};
+static const char *const bag_modes[] = {"mean", "sum", nullptr};
 
 const neap_op embedding_bag_op = {.name = "embedding_bag",
                                   .params =

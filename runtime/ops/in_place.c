@@ -43,7 +43,7 @@ static bool mark_destinations(const op_call *call) {
 
 static void write_now(builder *b, const op_call *call, const op_plan *plan) {
     op_call separate = *call;
-    neap_tensor **inputs = NULL;
+    neap_tensor **inputs = nullptr;
     const bool shares_storage = mark_destinations(call);
     for (int i = 0; shares_storage && i < call->input_count; i++) {
         if (call->op->writes(call, i) || !is_overwritten(call, call->inputs[i]))
@@ -65,7 +65,8 @@ static void write_tracked(builder *b, const op_call *call) {
         storages_overlap(source->storage, destination->storage) ? unary(b, &clone_op, source) : source};
     op_call pure = *call;
     pure.inputs = copies;
-    neap_tensor *value = b->status ? NULL : cast(b, call->op->compose(b, &pure), destination->layout.dtype);
+    neap_tensor *value =
+        b->status ? nullptr : cast(b, call->op->compose(b, &pure), destination->layout.dtype);
     if (b->status || (b->status = tape_prepare_rebind(call->context)))
         return;
     neap_tensor *operands[] = {destination, value};
@@ -90,5 +91,5 @@ neap_status op_write(const op_call *call) {
         write_tracked(&b, call);
     else
         write_now(&b, call, &plan);
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }

@@ -18,7 +18,7 @@ static neap_tensor *scattered(builder *b, const grad_call *call, neap_tensor *in
                    call->grad);
 }
 
-static neap_tensor *index_select_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *index_select_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     if (call->attrs->along.dim == 0 && call->inputs[1].layout.rank == 1)
         return emit(b, &segment_sum_op, (neap_tensor *[]){call->grad, saved_input(call, 1)}, 2,
                     &(op_attrs){.along.count = call->inputs[0].layout.shape[0]});
@@ -55,7 +55,7 @@ static neap_status gather_infer(const op_call *call, op_plan *plan) {
     return NEAP_OK;
 }
 
-static neap_tensor *gather_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *gather_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return scattered(b, call, saved_input(call, 1));
 }
 
@@ -80,7 +80,7 @@ static neap_tensor *scatter_add_backward(builder *b, grad_call *call, int input)
         return call->grad;
     const neap_layout *index = &call->inputs[1].layout, *source = &call->inputs[2].layout;
     neap_tensor *grad =
-        indexed(b, &gather_op, call->grad, call->attrs->along.dim, saved_input(call, 1), NULL);
+        indexed(b, &gather_op, call->grad, call->attrs->along.dim, saved_input(call, 1), nullptr);
     for (int d = 0; d < source->rank; d++)
         if (index->shape[d] < source->shape[d])
             grad = unary_with(b, &unslice_op, grad,
@@ -103,7 +103,7 @@ static neap_tensor *one_hot_compose(builder *b, const op_call *call) {
     const int last = input_layout(call, 0)->rank;
     neap_tensor *labels = unsqueezed(b, call->inputs[0], last);
     if (!labels)
-        return NULL;
+        return nullptr;
     neap_layout column = labels->layout;
     column.dtype = NEAP_INT64;
     neap_layout out = column;
@@ -135,7 +135,7 @@ static neap_tensor *nonzero_compose(builder *b, const op_call *call) {
     neap_tensor *flags = cast(b, call->inputs[0], NEAP_BOOL),
                 *total = on_host(b, reduced(b, &sum_op, flags, ALL_DIMS, false));
     if (!total)
-        return NULL;
+        return nullptr;
     return unary_with(b, &find_nonzero_op, flags, (op_attrs){.along.count = tensor_first(total).as.integer});
 }
 
@@ -147,11 +147,11 @@ static neap_tensor *masked_select_compose(builder *b, const op_call *call) {
         return builder_fail(b, "the mask must be bool, got %s", neap_dtype_name(mask->dtype));
     op_plan both;
     if (!builder_check(b, infer_promoted(call, &both)))
-        return NULL;
+        return nullptr;
     const int last = both.outputs[0].rank - 1;
     neap_tensor *values = flattened(b, expanded(b, call->inputs[0], &both.outputs[0]), 0, last);
     neap_tensor *flags = flattened(b, expanded(b, call->inputs[1], &both.outputs[0]), 0, last);
-    return indexed(b, &index_select_op, values, 0, flattened(b, unary(b, &nonzero_op, flags), 0, 1), NULL);
+    return indexed(b, &index_select_op, values, 0, flattened(b, unary(b, &nonzero_op, flags), 0, 1), nullptr);
 }
 
 const neap_op masked_select_op = {.name = "masked_select",
@@ -164,7 +164,7 @@ static neap_status sort_infer(const op_call *call, op_plan *plan) {
     return NEAP_OK;
 }
 
-static neap_tensor *sort_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *sort_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return scattered(b, call, call->outputs[1].tensor);
 }
 

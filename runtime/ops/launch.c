@@ -21,8 +21,8 @@ neap_status op_launch(const op_call *call, const op_plan *plan, neap_tensor *con
     kernel.attrs = call->attrs;
     kernel.operand_dtype = plan->operand_dtype;
     kernel.random = context->random;
-    kernel.pacer = NULL;
-    kernel.attached = NULL;
-    kernel.fault = (kernel_fault){0};
-    return launch_kernel(context, device, call->op->name, &kernel, NULL);
+    kernel.pacer = nullptr;
+    kernel.attached = nullptr;
+    kernel.fault = (kernel_fault){};
+    return launch_kernel(context, device, call->op->name, &kernel, nullptr);
 }

@@ -1,7 +1,7 @@
 /* Loss functions. Each is a mean. */
 #include "runtime/ops/rules.h"
 
-static const op_param labelled_params[] = {TENSOR_PARAM("logits"), INDEX_PARAM("labels"), {0}};
+static const op_param labelled_params[] = {TENSOR_PARAM("logits"), INDEX_PARAM("labels"), {}};
 
 static neap_status row_cross_entropy_infer(const op_call *call, op_plan *plan) {
     const neap_layout *logits = input_layout(call, 0), *labels = input_layout(call, 1);
@@ -18,10 +18,10 @@ static const neap_op row_cross_entropy_grad_op = {
     .name = "row_cross_entropy_grad", .infer = infer_like_input, .kernel = KERNEL_ROW_CROSS_ENTROPY_GRAD};
 
 /* The predicted distribution, less 1 at the label. */
-static neap_tensor *row_cross_entropy_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *row_cross_entropy_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     if (!is_differentiated_again(b))
         return emit(b, &row_cross_entropy_grad_op,
-                    (neap_tensor *[]){saved_input(call, 0), saved_input(call, 1), call->grad}, 3, NULL);
+                    (neap_tensor *[]){saved_input(call, 0), saved_input(call, 1), call->grad}, 3, nullptr);
     neap_tensor *predicted =
         unary_with(b, &softmax_op, widened(b, saved_input(call, 0)), (op_attrs){.along.dim = 1});
     neap_tensor *grad = unsqueezed(b, widened(b, call->grad), 1),
@@ -66,10 +66,10 @@ static neap_status huber_infer(const op_call *call, op_plan *plan) {
     return call->inputs[1]->weak ? infer_float(call, plan) : invalid("'delta' must be a number");
 }
 
-static neap_tensor *huber_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *huber_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     const double delta = number_as_real(tensor_first(saved_input(call, 1)));
     neap_tensor *operands[] = {saved_input(call, 0), number(b, -delta), number(b, delta)};
-    return times(b, call->grad, emit(b, &between_op, operands, 3, NULL));
+    return times(b, call->grad, emit(b, &between_op, operands, 3, nullptr));
 }
 
 const neap_op huber_op = {.name = "huber",
@@ -97,7 +97,7 @@ const neap_op huber_loss_op = {
     .group = GROUP_NN};
 
 static neap_tensor *logistic_slope(builder *b, neap_tensor *grad, neap_tensor *x, neap_tensor *y) {
-    return emit(b, &logistic_loss_backward_op, (neap_tensor *[]){grad, x, y}, 3, NULL);
+    return emit(b, &logistic_loss_backward_op, (neap_tensor *[]){grad, x, y}, 3, nullptr);
 }
 
 static neap_tensor *logistic_loss_second_backward(builder *b, grad_call *call, int input) {

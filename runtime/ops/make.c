@@ -31,11 +31,11 @@ static neap_tensor *constant_compose(builder *b, const op_call *call) {
         attrs.make.dtype = attrs.make.dtype == NO_DTYPE ? like->dtype : attrs.make.dtype;
         attrs.make.device = attrs.make.device == NO_DEVICE ? like->device : attrs.make.device;
     }
-    return emit(b, &full_op, NULL, 0, &attrs);
+    return emit(b, &full_op, nullptr, 0, &attrs);
 }
 
-static const op_param shape_params[] = {SHAPE_PARAM, MAKE_OPTIONS, {0}};
-static const op_param like_params[] = {TENSOR_PARAM("t"), MAKE_OPTIONS, {0}};
+static const op_param shape_params[] = {SHAPE_PARAM, MAKE_OPTIONS, {}};
+static const op_param like_params[] = {TENSOR_PARAM("t"), MAKE_OPTIONS, {}};
 
 const neap_op zeros_op = {.name = "zeros", .params = shape_params, .compose = constant_compose};
 const neap_op ones_op = {.name = "ones", .params = shape_params, .compose = constant_compose};
@@ -48,9 +48,9 @@ static neap_tensor *eye_compose(builder *b, const op_call *call) {
     const int64_t n = attrs.make.count;
     const neap_layout square = {.rank = 2, .shape = {n, n}};
     if (!builder_check(b, shape_check(square.shape, 2)))
-        return NULL;
+        return nullptr;
     attrs.make.shape = (size_list){1, {n}};
-    neap_tensor *diagonal = emit(b, &ones_op, NULL, 0, &attrs);
+    neap_tensor *diagonal = emit(b, &ones_op, nullptr, 0, &attrs);
     return reshaped(
         b, unary_with(b, &unslice_op, diagonal, (op_attrs){.along = {.step = n + 1, .count = n * n}}),
         &square);

@@ -7,7 +7,7 @@ neap_status check_norm(const op_call *call, const op_param *params, int dim) {
     if (!(call->attrs->norm.eps >= 0))
         return invalid("eps cannot be negative, got %g", call->attrs->norm.eps);
     for (int i = 1; i < call->input_count; i++) {
-        const neap_layout *own = call->inputs[i] ? input_layout(call, i) : NULL;
+        const neap_layout *own = call->inputs[i] ? input_layout(call, i) : nullptr;
         if (own && !dtype_is_float(own->dtype))
             return invalid("the %s must have a float dtype, got %s", params[i].name,
                            neap_dtype_name(own->dtype));
@@ -73,7 +73,7 @@ static neap_tensor *row_norm_backward(builder *b, grad_call *call, int input) {
     if (call->grads[input] || input == 2)
         return call->grads[input] ? call->grads[input] : call->grad;
     if (x->layout.numel == 0)
-        return NULL;
+        return nullptr;
     if (is_differentiated_again(b)) {
         const normalization terms =
             normalized(b, x, 1U << (x->layout.rank - 1), centers, call->attrs->norm.eps);

@@ -18,7 +18,7 @@ typedef struct op_param {
 } op_param;
 
 #define ATTR(field) offsetof(op_attrs, field)
-#define PARAMS(...) ((const op_param[]){__VA_ARGS__, {0}})
+#define PARAMS(...) ((const op_param[]){__VA_ARGS__, {}})
 #define DEFAULT_INTEGER(n) .optional = true, .fallback = {NEAP_INTEGER, .as.integer = (n)}
 #define DEFAULT_REAL(x) .optional = true, .fallback = {NEAP_REAL, .as.real = (x)}
 #define DEFAULT_STRING(s) .optional = true, .fallback = {NEAP_STRING, .as.string = (s)}
@@ -109,7 +109,7 @@ static inline int op_results(const neap_op *op) {
 /* Of an op that writes in place: whether that is to its first input alone, which is then its kernel's output.
  */
 static inline bool op_writes_one(const neap_op *op) {
-    return op->compose != NULL;
+    return op->compose != nullptr;
 }
 
 static inline const neap_layout *input_layout(const op_call *call, int input) {

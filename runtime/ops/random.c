@@ -6,7 +6,7 @@ static neap_status draw_infer(const op_call *call, op_plan *plan) {
     return require_float(&plan->outputs[0], "the result");
 }
 
-static const op_param draw_params[] = {PARAM("shape", SIZES, make.shape, REQUIRED), MAKE_OPTIONS, {0}};
+static const op_param draw_params[] = {PARAM("shape", SIZES, make.shape, REQUIRED), MAKE_OPTIONS, {}};
 
 const neap_op rand_op = {
     .name = "rand", .params = draw_params, .infer = draw_infer, .kernel = KERNEL_RAND, .effect = NEAP_RANDOM};
@@ -44,7 +44,7 @@ static neap_tensor *randperm_compose(builder *b, const op_call *call) {
                               make->device,
                               .first = neap_integer(INT64_MIN),
                               .last = neap_integer(INT64_MAX)}};
-    return cast(b, unary(b, &sort_op, emit(b, &randint_op, NULL, 0, &draw)), dtype);
+    return cast(b, unary(b, &sort_op, emit(b, &randint_op, nullptr, 0, &draw)), dtype);
 }
 
 const neap_op randperm_op = {.name = "randperm",

@@ -7,7 +7,7 @@
 static const op_param reduce_params[] = {TENSOR_PARAM("t"),
                                          PARAM("dims", DIMS, reduce.dims, OPTIONAL),
                                          PARAM("keepdim", FLAG, reduce.keepdim, OPTIONAL),
-                                         {0}};
+                                         {}};
 
 static neap_layout reduced_shape(const neap_layout *input, unsigned dims, bool keepdim) {
     neap_layout out = *input;
@@ -46,7 +46,7 @@ static neap_status total_infer(const op_call *call, op_plan *plan) {
     return NEAP_OK;
 }
 
-static neap_tensor *sum_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *sum_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return expanded(b, with_kept_dims(b, call, call->grad), &call->inputs[0].layout);
 }
 
@@ -61,7 +61,7 @@ static neap_status mean_infer(const op_call *call, op_plan *plan) {
     return require_float(input_layout(call, 0), "the tensor");
 }
 
-static neap_tensor *mean_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *mean_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     const neap_layout *layout = &call->inputs[0].layout;
     neap_tensor *share =
         over(b, call->grad, number(b, (double)reduced_count(layout, call->attrs->reduce.dims)));
@@ -82,7 +82,7 @@ static neap_tensor *joined(builder *b, neap_tensor *first, neap_tensor *second, 
  * halves are multiplied in pairs: an element's others are its partner and the others of its pair. */
 static neap_tensor *product_of_others(builder *b, neap_tensor *x, unsigned dims, neap_tensor *grad) {
     if (!x)
-        return NULL;
+        return nullptr;
     int dim = 0;
     while (dim < x->layout.rank && !((dims >> dim & 1) && x->layout.shape[dim] > 1))
         dim++;
@@ -97,9 +97,9 @@ static neap_tensor *product_of_others(builder *b, neap_tensor *x, unsigned dims,
     return joined(b, times(b, others, right), narrowed(b, times(b, others, left), dim, 0, size - half), dim);
 }
 
-static neap_tensor *prod_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *prod_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     if (call->inputs[0].layout.numel == 0)
-        return NULL;
+        return nullptr;
     return product_of_others(b, widened(b, saved_input(call, 0)), call->attrs->reduce.dims,
                              with_kept_dims(b, call, call->grad));
 }
@@ -119,7 +119,7 @@ static neap_status extreme_infer(const op_call *call, op_plan *plan) {
 }
 
 /* Ties share the gradient evenly. */
-static neap_tensor *extreme_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *extreme_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     neap_tensor *wins = binary(b, &eq_op, saved_input(call, 0), with_kept_dims(b, call, saved_output(call)));
     neap_tensor *ties = reduced(b, &sum_op, wins, call->attrs->reduce.dims, true);
     return times(b, over(b, with_kept_dims(b, call, call->grad), ties), wins);
@@ -151,7 +151,7 @@ static neap_status position_infer(const op_call *call, op_plan *plan) {
 static const op_param position_params[] = {TENSOR_PARAM("t"),
                                            PARAM("dim", DIM, along.dim, OPTIONAL),
                                            PARAM("keepdim", FLAG, along.flag, OPTIONAL),
-                                           {0}};
+                                           {}};
 
 const neap_op argmin_op = {
     .name = "argmin", .params = position_params, .infer = position_infer, .kernel = KERNEL_ARGMIN};
@@ -184,7 +184,7 @@ const neap_op scaled_deviation_op = {
 
 /* The saved mean is a constant, and is rounded. Taking off the mean of what is left gives a second derivative
  * its path, and float64 its last digits. */
-static neap_tensor *squares_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *squares_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     const unsigned dims = call->attrs->reduce.dims;
     neap_tensor *x = saved_input(call, 1), *mean = saved_input(call, 2);
     neap_tensor *factor = reshaped(b, scaled(b, call->grad, 2), &mean->layout);
@@ -192,7 +192,7 @@ static neap_tensor *squares_backward(builder *b, grad_call *call, int input UNUS
         x = minus(b, x, mean);
         mean = reduced(b, &mean_op, x, dims, true);
     }
-    return emit(b, &scaled_deviation_op, (neap_tensor *[]){x, mean, factor}, 3, NULL);
+    return emit(b, &scaled_deviation_op, (neap_tensor *[]){x, mean, factor}, 3, nullptr);
 }
 
 /* Of (squares, x, mean): a view of the sums of squares, which ties them to x on the tapes in one step. */

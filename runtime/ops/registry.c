@@ -4,10 +4,10 @@
 #define LIST_OP(name) &name##_op,
 #define LIST_FORMULA_OP(ID, name, arity) LIST_OP(name)
 
-static const neap_op *const ops[] = {ALL_FORMULAS(LIST_FORMULA_OP) OTHER_OPS(LIST_OP) NULL};
+static const neap_op *const ops[] = {ALL_FORMULAS(LIST_FORMULA_OP) OTHER_OPS(LIST_OP) nullptr};
 
 const neap_op *neap_op_at(int index) {
-    return index >= 0 && (size_t)index < sizeof ops / sizeof(void *) ? ops[index] : NULL;
+    return index >= 0 && (size_t)index < sizeof ops / sizeof(void *) ? ops[index] : nullptr;
 }
 
 const neap_op *neap_op_find(const char *name) {

@@ -2,7 +2,7 @@
 #include "runtime/ops/rules.h"
 
 /* A roll is a permutation, so its gradient is the opposite roll. */
-static neap_tensor *shift_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *shift_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     const neap_layout *layout = &call->inputs[0].layout;
     op_attrs back = *call->attrs;
     for (int d = 0; d < layout->rank; d++)
@@ -18,7 +18,7 @@ static neap_tensor *rolled(builder *b, neap_tensor *x, const integer_list *shift
     op_attrs attrs = no_attrs;
     for (int64_t i = 0, dim; x && i < shifts->count; i++) {
         if (!builder_check(b, position_resolve(dims[i], x->layout.rank, "dimension", &x->layout, &dim)))
-            return NULL;
+            return nullptr;
         const int64_t size = max_i64(x->layout.shape[dim], 1);
         attrs.offsets[dim] = (attrs.offsets[dim] + shifts->values[i] % size + size) % size;
     }

@@ -1,9 +1,9 @@
 /* Parameters, checks and shape rules that several families of ops share. */
 #include "runtime/ops/rules.h"
 
-const op_param tensor_params[] = {TENSOR_PARAM("t"), {0}};
-const op_param unary_params[] = {OPERAND_PARAM("t"), {0}};
-const op_param binary_params[] = {OPERAND_PARAM("a"), OPERAND_PARAM("b"), {0}};
+const op_param tensor_params[] = {TENSOR_PARAM("t"), {}};
+const op_param unary_params[] = {OPERAND_PARAM("t"), {}};
+const op_param binary_params[] = {OPERAND_PARAM("a"), OPERAND_PARAM("b"), {}};
 
 static neap_dtype promote_known(neap_dtype a, neap_dtype b) {
     return a == NO_DTYPE || a == b ? b : dtype_promote(a, b);
@@ -130,7 +130,7 @@ neap_status require_rank(const neap_layout *layout, int least) {
                    shape_text(layout).text);
 }
 
-neap_tensor *pass_gradient(builder *b UNUSED, grad_call *call, int input UNUSED) {
+neap_tensor *pass_gradient([[maybe_unused]] builder *b, grad_call *call, [[maybe_unused]] int input) {
     return call->grad;
 }
 

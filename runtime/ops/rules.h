@@ -53,7 +53,7 @@ neap_tensor *pass_gradient(builder *b, grad_call *call, int input);
 /* A fused gradient kernel has no rule of its own, so under an enclosing tape a rule uses plain ops instead.
  */
 static inline bool is_differentiated_again(const builder *b) {
-    return b->context->tape != NULL;
+    return b->context->tape != nullptr;
 }
 
 static inline neap_tensor *saved_input(const grad_call *call, int input) {

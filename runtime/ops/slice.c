@@ -40,7 +40,7 @@ static neap_tensor *unsliced(builder *b, const grad_call *call, neap_tensor *par
     return unary_with(b, &unslice_op, part, attrs);
 }
 
-static neap_tensor *slice_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *slice_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return unsliced(b, call, call->grad, call->attrs->along.step);
 }
 
@@ -65,7 +65,7 @@ static neap_status select_infer(const op_call *call, op_plan *plan) {
     return NEAP_OK;
 }
 
-static neap_tensor *select_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *select_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return unsliced(b, call, unsqueezed(b, call->grad, call->attrs->along.dim), 1);
 }
 
@@ -92,11 +92,11 @@ static neap_status unslice_infer(const op_call *call, op_plan *plan) {
     return NEAP_OK;
 }
 
-static neap_tensor *unslice_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *unslice_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     op_attrs slice = *call->attrs;
     const int64_t length = call->inputs[0].layout.shape[slice.along.dim];
     if (length == 0)
-        return NULL;
+        return nullptr;
     slice.along.last = ++slice.along.first + (length - 1) * slice.along.step;
     return unary_with(b, &slice_op, call->grad, slice);
 }

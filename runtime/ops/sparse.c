@@ -48,8 +48,8 @@ static neap_status segment_sum_infer(const op_call *call, op_plan *plan) {
     return NEAP_OK;
 }
 
-static neap_tensor *segment_sum_backward(builder *b, grad_call *call, int input UNUSED) {
-    return indexed(b, &index_select_op, call->grad, 0, saved_input(call, 1), NULL);
+static neap_tensor *segment_sum_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
+    return indexed(b, &index_select_op, call->grad, 0, saved_input(call, 1), nullptr);
 }
 
 const neap_op segment_sum_op = {.name = "segment_sum",
@@ -79,7 +79,7 @@ static neap_tensor *to_dense_compose(builder *b, const op_call *call) {
     const size_list *shape = &attrs.sparse.dense_shape;
     if (!builder_check(b, check_sparse(call, &attrs.sparse.dense_shape)) ||
         !builder_check(b, shape_check(shape->values, shape->count)))
-        return NULL;
+        return nullptr;
     neap_layout dense;
     shape_assign(&dense, shape->values, shape->count);
     neap_tensor *positions = unary_with(b, &positions_op, call->inputs[INDICES], attrs);
@@ -106,10 +106,10 @@ static const neap_op split_op = {.name = "sparse_fill_empty_rows_grad",
  * a tape is watching, which takes plain ops. */
 static void split_gradient(builder *b, neap_tensor *map, neap_tensor *grad, neap_tensor **results) {
     if (!tape_tracks(b->context, grad)) {
-        emit_several(b, &split_op, (neap_tensor *[]){map, grad}, 2, NULL, results);
+        emit_several(b, &split_op, (neap_tensor *[]){map, grad}, 2, nullptr, results);
         return;
     }
-    results[0] = indexed(b, &index_select_op, grad, 0, map, NULL);
+    results[0] = indexed(b, &index_select_op, grad, 0, map, nullptr);
     neap_tensor *named = summed_by(b, cast(b, map, NEAP_BOOL), map, grad->layout.numel);
     results[1] = reduced(b, &sum_op, where(b, named, number(b, 0), grad), ALL_DIMS, false);
 }

@@ -36,7 +36,7 @@ static neap_status check_lists(const op_call *call) {
     return NEAP_OK;
 }
 
-static neap_status step_infer(const op_call *call, op_plan *plan UNUSED) {
+static neap_status step_infer(const op_call *call, [[maybe_unused]] op_plan *plan) {
     const neap_tensor *rate = call->inputs[STEP_INPUT_RATE];
     const neap_layout *counter = input_layout(call, STEP_INPUT_COUNTER);
     if (rate->layout.rank != 0)

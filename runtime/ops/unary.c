@@ -16,7 +16,7 @@ const neap_op isnan_op = {
 const neap_op logical_not_op = {
     .name = "logical_not", .params = unary_params, .infer = infer_predicate, .kernel = KERNEL_LOGICAL_NOT};
 
-static neap_tensor *neg_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *neg_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return unary(b, &neg_op, call->grad);
 }
 
@@ -26,7 +26,7 @@ const neap_op neg_op = {.name = "neg",
                         .kernel = KERNEL_NEG,
                         .backward = neg_backward};
 
-static neap_tensor *abs_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *abs_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return times(b, call->grad, unary(b, &sign_op, saved_input(call, 0)));
 }
 
@@ -37,7 +37,7 @@ const neap_op abs_op = {.name = "abs",
                         .backward = abs_backward,
                         .saves = {SAVE_FIRST}};
 
-static neap_tensor *exp_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *exp_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return times(b, call->grad, saved_output(call));
 }
 
@@ -48,7 +48,7 @@ const neap_op exp_op = {.name = "exp",
                         .backward = exp_backward,
                         .saves = {SAVE_OUTPUT}};
 
-static neap_tensor *expm1_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *expm1_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return times(b, call->grad, plus(b, saved_output(call), number(b, 1)));
 }
 
@@ -59,7 +59,7 @@ const neap_op expm1_op = {.name = "expm1",
                           .backward = expm1_backward,
                           .saves = {SAVE_OUTPUT}};
 
-static neap_tensor *log_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *log_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return over(b, call->grad, saved_input(call, 0));
 }
 
@@ -70,7 +70,7 @@ const neap_op log_op = {.name = "log",
                         .backward = log_backward,
                         .saves = {SAVE_FIRST}};
 
-static neap_tensor *log1p_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *log1p_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return over(b, call->grad, plus(b, saved_input(call, 0), number(b, 1)));
 }
 
@@ -81,7 +81,7 @@ const neap_op log1p_op = {.name = "log1p",
                           .backward = log1p_backward,
                           .saves = {SAVE_FIRST}};
 
-static neap_tensor *sqrt_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *sqrt_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return over(b, call->grad, scaled(b, saved_output(call), 2));
 }
 
@@ -92,7 +92,7 @@ const neap_op sqrt_op = {.name = "sqrt",
                          .backward = sqrt_backward,
                          .saves = {SAVE_OUTPUT}};
 
-static neap_tensor *rsqrt_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *rsqrt_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return times(b, scaled(b, call->grad, -0.5), binary(b, &pow_op, saved_output(call), number(b, 3)));
 }
 
@@ -103,7 +103,7 @@ const neap_op rsqrt_op = {.name = "rsqrt",
                           .backward = rsqrt_backward,
                           .saves = {SAVE_OUTPUT}};
 
-static neap_tensor *sin_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *sin_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return times(b, call->grad, unary(b, &cos_op, saved_input(call, 0)));
 }
 
@@ -114,7 +114,7 @@ const neap_op sin_op = {.name = "sin",
                         .backward = sin_backward,
                         .saves = {SAVE_FIRST}};
 
-static neap_tensor *cos_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *cos_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return times(b, unary(b, &neg_op, call->grad), unary(b, &sin_op, saved_input(call, 0)));
 }
 
@@ -125,7 +125,7 @@ const neap_op cos_op = {.name = "cos",
                         .backward = cos_backward,
                         .saves = {SAVE_FIRST}};
 
-static neap_tensor *tan_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *tan_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     neap_tensor *y = saved_output(call);
     return times(b, call->grad, plus(b, times(b, y, y), number(b, 1)));
 }
@@ -137,7 +137,7 @@ const neap_op tan_op = {.name = "tan",
                         .backward = tan_backward,
                         .saves = {SAVE_OUTPUT}};
 
-static neap_tensor *erf_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *erf_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     neap_tensor *x = saved_input(call, 0), *bell = unary(b, &exp_op, unary(b, &neg_op, times(b, x, x)));
     return times(b, call->grad, scaled(b, bell, M_2_SQRTPI));
 }

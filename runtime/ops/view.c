@@ -1,9 +1,9 @@
 /* Views that rearrange a whole tensor. */
 #include "runtime/ops/rules.h"
 
-static const op_param shape_params[] = {TENSOR_PARAM("t"), PARAM("shape", SIZES, sizes, REQUIRED), {0}};
+static const op_param shape_params[] = {TENSOR_PARAM("t"), PARAM("shape", SIZES, sizes, REQUIRED), {}};
 
-static neap_tensor *reshape_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *reshape_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return reshaped(b, call->grad, &call->inputs[0].layout);
 }
 
@@ -14,7 +14,7 @@ static neap_status transpose_infer(const op_call *call, op_plan *plan) {
     return NEAP_OK;
 }
 
-static neap_tensor *transpose_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *transpose_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     return unary_with(b, &transpose_op, call->grad, *call->attrs);
 }
 
@@ -43,7 +43,7 @@ static neap_status permute_infer(const op_call *call, op_plan *plan) {
     return NEAP_OK;
 }
 
-static neap_tensor *permute_backward(builder *b, grad_call *call, int input UNUSED) {
+static neap_tensor *permute_backward(builder *b, grad_call *call, [[maybe_unused]] int input) {
     const size_list *order = &call->attrs->sizes;
     size_list inverse = {.count = order->count};
     for (int d = 0; d < order->count; d++)

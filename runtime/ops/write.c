@@ -1,7 +1,7 @@
 /* The ops that change a tensor in place. in_place.c runs them. */
 #include "runtime/ops/rules.h"
 
-static bool writes_first(const op_call *call UNUSED, int input) {
+static bool writes_first([[maybe_unused]] const op_call *call, int input) {
     return input == 0;
 }
 
@@ -12,7 +12,7 @@ static neap_status check_source_shape(const op_call *call) {
                    shape_text(input_layout(call, 1)).text, shape_text(input_layout(call, 0)).text);
 }
 
-static neap_status copy_infer(const op_call *call, op_plan *plan UNUSED) {
+static neap_status copy_infer(const op_call *call, [[maybe_unused]] op_plan *plan) {
     if (call->inputs[1]->weak)
         TRY(number_check_fits(tensor_first(call->inputs[1]), input_layout(call, 0)->dtype));
     return check_source_shape(call);
@@ -37,7 +37,7 @@ static neap_status fill_infer(const op_call *call, op_plan *plan) {
     return copy_infer(call, plan);
 }
 
-static const op_param update_params[] = {TENSOR_PARAM("t"), OPERAND_PARAM("value"), {0}};
+static const op_param update_params[] = {TENSOR_PARAM("t"), OPERAND_PARAM("value"), {}};
 
 const neap_op fill__op = {.name = "fill_",
                           .params = update_params,

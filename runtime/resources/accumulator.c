@@ -103,7 +103,7 @@ static int combine_deliveries(delivery *deliveries, int count, shared_account *f
     return last + 1;
 }
 
-static void commit_deliveries(void *deliveries, int64_t first, int64_t end, int worker UNUSED) {
+static void commit_deliveries(void *deliveries, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     for (const delivery *d = (delivery *)deliveries + first; first < end; first++, d++) {
         if (!d->accepted)
             continue;
@@ -178,7 +178,7 @@ static bool deliver_densely(neap_accumulator *to, int64_t stamp, histogram *batc
     *accepted = is_current && (is_empty || histograms_match(to->dense, *batch));
     if (*accepted && is_empty) {
         to->dense = *batch;
-        batch->sums = NULL;
+        batch->sums = nullptr;
     } else if (*accepted) {
         histogram_add(to->dense, *batch);
     }
@@ -236,7 +236,7 @@ neap_status accumulator_flush_histogram(neap_accumulator *accumulator, int64_t s
     const neap_status status = check_stamps(accumulator, stamp, next_stamp);
     if (!status) {
         *out = accumulator->dense;
-        accumulator->dense = (histogram){0};
+        accumulator->dense = (histogram){};
         restamp(accumulator, next_stamp);
     }
     pthread_mutex_unlock(&accumulator->lock);

@@ -54,7 +54,7 @@ static neap_status read_batch(builder *b, batch *given, presum *out) {
     const neap_stats *stats = given->stats;
     const neap_slot_shapes *shapes = given->shapes;
     const batch_column wanted[] = {
-        {"partition_ids", stats->partition_ids, NEAP_INT32, 0, NULL},
+        {"partition_ids", stats->partition_ids, NEAP_INT32, 0, nullptr},
         {"feature_ids", stats->feature_ids, NEAP_INT64, 1, &(int64_t){2}},
         {"gradients", stats->gradients, NEAP_FLOAT32, shapes->gradient_rank, shapes->gradient},
         {"hessians", stats->hessians, NEAP_FLOAT32, shapes->hessian_rank, shapes->hessian}};
@@ -102,7 +102,7 @@ neap_status batches_sum(neap_context *context, batch *batches, int count) {
         status = in_batch(i, count, check_dimensions(&read[i]));
     for (int i = 0; i < count && status; i++)
         sums_clear(&batches[i].sums);
-    builder_finish(&b, NULL, NULL);
+    builder_finish(&b, nullptr, nullptr);
     free(read);
     return status;
 }

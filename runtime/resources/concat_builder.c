@@ -48,7 +48,7 @@ static neap_status builder_new(neap_context *context, neap_dtype dtype, neap_dev
                                   .row_done = PTHREAD_COND_INITIALIZER,
                                   .result = result,
                                   .rows = (uint8_t *)(made + 1)};
-    made->layout.data = NULL;
+    made->layout.data = nullptr;
     *out = made;
     return NEAP_OK;
 }
@@ -68,8 +68,8 @@ static void close_builder(neap_concat_builder *builder) {
         neap_release(builder->links[row]);
     free(builder->links);
     neap_release(builder->result);
-    builder->links = NULL;
-    builder->result = NULL;
+    builder->links = nullptr;
+    builder->result = nullptr;
 }
 
 void neap_concat_builder_release(neap_concat_builder *builder) {
@@ -134,7 +134,7 @@ static neap_status copy_row(neap_context *context, neap_tensor *tensor, bool tra
     op_plan plan;
     TRY(op_infer(&clone, &plan));
     if (tracked)
-        TRY(tape_record(&clone, outputs, NULL));
+        TRY(tape_record(&clone, outputs, nullptr));
     return view->layout.numel > 0 ? op_launch(&clone, &plan, outputs) : NEAP_OK;
 }
 
@@ -160,7 +160,7 @@ static neap_status update(neap_context *context, neap_concat_builder *builder, i
     pthread_mutex_lock(&builder->lock);
     if (!status && builder->links) {
         neap_release(builder->links[row]);
-        builder->links[row] = tracked ? neap_retain(view) : NULL;
+        builder->links[row] = tracked ? neap_retain(view) : nullptr;
     }
     neap_release(view);
     builder->rows[row] = status ? builder->rows[row] & ROW_WRITTEN : ROW_WRITTEN;
@@ -177,11 +177,11 @@ neap_status neap_concat_builder_update(neap_context *context, neap_concat_builde
 
 /* Each attempt gives the elements a new identity, so that one that fails leaves no trace on the tapes. */
 static neap_status hand_over(neap_context *context, const neap_concat_builder *builder, neap_tensor **out) {
-    neap_tensor *outputs[NEAP_MAX_RESULTS] = {NULL};
+    neap_tensor *outputs[NEAP_MAX_RESULTS] = {nullptr};
     TRY(tensor_view(context, builder->result, &builder->result->layout, outputs));
     const op_call join = {context, &parallel_concat_op, builder->links, (int)builder->layout.shape[0],
                           &no_attrs};
-    const neap_status status = builder->links ? tape_record(&join, outputs, NULL) : NEAP_OK;
+    const neap_status status = builder->links ? tape_record(&join, outputs, nullptr) : NEAP_OK;
     if (status)
         neap_release(outputs[0]);
     else

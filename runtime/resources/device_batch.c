@@ -18,7 +18,7 @@ typedef struct reduced_batch {
 } reduced_batch;
 
 static neap_tensor *rows_of(builder *b, neap_tensor *column, neap_tensor *rows) {
-    return indexed(b, &index_select_op, column, 0, rows, NULL);
+    return indexed(b, &index_select_op, column, 0, rows, nullptr);
 }
 
 static neap_tensor *as_matrix(builder *b, neap_tensor *column) {
@@ -36,7 +36,7 @@ static reduced_batch reduce(builder *b, const neap_stats *batch) {
                                          .last = neap_integer(ids->numel),
                                          .step = neap_integer(1)}};
     neap_tensor *first = binary(b, &first_rows_op, batch->partition_ids, batch->feature_ids);
-    neap_tensor *is_first = binary(b, &eq_op, first, emit(b, &range_op, NULL, 0, &numbering));
+    neap_tensor *is_first = binary(b, &eq_op, first, emit(b, &range_op, nullptr, 0, &numbering));
     neap_tensor *rows = flattened(b, unary(b, &nonzero_op, is_first), 0, 1);
     neap_tensor *keys = rows_of(b, unary(b, &cumsum_op, is_first), first);
     neap_tensor *columns[] = {as_matrix(b, batch->gradients), as_matrix(b, batch->hessians)};
@@ -73,5 +73,5 @@ neap_status device_batch_sum(neap_context *context, const neap_stats *batch, sum
     const reduced_batch reduced = reduce(&b, batch);
     if (!b.status)
         b.status = fill_table(context, reduced, out);
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }

@@ -38,7 +38,7 @@ neap_status largest_terms(builder *b, neap_tensor *gradients, neap_tensor *hessi
     neap_tensor *ends[4];
     for (int i = 0; i < 4; i++)
         ends[i] = reduced(b, i % 2 ? &max_op : &min_op, i / 2 ? hessians : gradients, ALL_DIMS, false);
-    const neap_tensor *found = on_host(b, emit(b, &stack_op, ends, 4, NULL));
+    const neap_tensor *found = on_host(b, emit(b, &stack_op, ends, 4, nullptr));
     for (int i = 0; found && i < 4; i++) {
         const float end = ((const float *)found->layout.data)[i];
         if (!isfinite(end))
@@ -62,7 +62,7 @@ void make_terms(builder *b, neap_tensor *gradients, neap_tensor *hessians, terms
                 *results[2];
     emit_several(b, &terms_op, inputs, 2, &(op_attrs){.terms = attrs}, results);
     *terms = results[0];
-    *nodes = attrs.kept_share < EVERY_ROW ? results[1] : NULL;
+    *nodes = attrs.kept_share < EVERY_ROW ? results[1] : nullptr;
 }
 
 neap_status histogram_build(neap_context *context, binned_rows rows, histogram_attrs wanted, histogram *out) {
@@ -70,17 +70,17 @@ neap_status histogram_build(neap_context *context, binned_rows rows, histogram_a
     builder_start(&b, context);
     neap_tensor *sums = emit(&b, &histogram_op, (neap_tensor *[]){rows.partitions, rows.bins, rows.terms}, 3,
                              &(op_attrs){.histogram = wanted});
-    *out = (histogram){NULL, wanted.first_node};
+    *out = (histogram){nullptr, wanted.first_node};
     return builder_finish(&b, on_host(&b, sums), &out->sums);
 }
 
 static neap_status check_batch(const neap_context *context, const neap_binned_stats *batch) {
     const int64_t rows = batch->partition_ids ? batch->partition_ids->layout.numel : 0;
     const int64_t columns = batch->bins && batch->bins->layout.rank == 2 ? batch->bins->layout.shape[1] : 1;
-    const batch_column wanted[] = {{"partition_ids", batch->partition_ids, NEAP_INT32, 0, NULL},
+    const batch_column wanted[] = {{"partition_ids", batch->partition_ids, NEAP_INT32, 0, nullptr},
                                    {"bins", batch->bins, NEAP_UINT8, 1, &columns},
-                                   {"gradients", batch->gradients, NEAP_FLOAT32, 0, NULL},
-                                   {"hessians", batch->hessians, NEAP_FLOAT32, 0, NULL}};
+                                   {"gradients", batch->gradients, NEAP_FLOAT32, 0, nullptr},
+                                   {"hessians", batch->hessians, NEAP_FLOAT32, 0, nullptr}};
     TRY(batch_columns_check(context, wanted, rows));
     if (rows > NEAP_MAX_BINNED_ROWS || columns > NEAP_MAX_BINNED_COLUMNS)
         return invalid("%" PRId64 " rows of %" PRId64 " columns are more than %d of %d", rows, columns,
@@ -93,7 +93,7 @@ static histogram_attrs span_of(builder *b, neap_tensor *partitions) {
     const neap_tensor *lowest = on_host(b, reduced(b, &min_op, partitions, ALL_DIMS, false)),
                       *highest = on_host(b, reduced(b, &max_op, partitions, ALL_DIMS, false));
     if (b->status)
-        return (histogram_attrs){0};
+        return (histogram_attrs){};
     const int64_t first = tensor_first(lowest).as.integer, last = tensor_first(highest).as.integer;
     if (last - first >= NEAP_MAX_BINNED_PARTITIONS)
         builder_check(b, invalid("the partitions run from %" PRId64 " to %" PRId64
@@ -103,13 +103,13 @@ static histogram_attrs span_of(builder *b, neap_tensor *partitions) {
 }
 
 neap_status histogram_of_batch(neap_context *context, const neap_binned_stats *batch, histogram *out) {
-    *out = (histogram){0};
+    *out = (histogram){};
     TRY(check_batch(context, batch));
     if (batch->bins->layout.numel == 0)
         return NEAP_OK;
     builder b;
     builder_start(&b, context);
-    binned_rows rows = {unary(&b, &contiguous_op, batch->partition_ids), batch->bins, NULL};
+    binned_rows rows = {unary(&b, &contiguous_op, batch->partition_ids), batch->bins, nullptr};
     if (rows.bins->layout.strides[1] != 1)
         rows.bins = unary(&b, &contiguous_op, rows.bins);
     const histogram_attrs wanted = span_of(&b, rows.partitions);
@@ -121,7 +121,7 @@ neap_status histogram_of_batch(neap_context *context, const neap_binned_stats *b
     make_terms(&b, batch->gradients, batch->hessians, rounding, &rows.terms, &no_nodes);
     if (!b.status)
         b.status = histogram_build(context, rows, wanted, out);
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }
 
 static bool has_key(const double *pair) {
@@ -168,5 +168,5 @@ bool histogram_to_table(histogram dense, sum_table *table, shared_account *funds
 
 void histogram_clear(histogram *dense) {
     neap_release(dense->sums);
-    *dense = (histogram){0};
+    *dense = (histogram){};
 }

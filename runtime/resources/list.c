@@ -70,7 +70,7 @@ neap_status list_put_made(builder *b, neap_list *list, slot_run place, neap_tens
     place.start = (slot){.tensor = value, .row = place.count == 1 ? WHOLE_TENSOR : 0};
     if (!b->status && builder_check(b, tensor_charge_header(b->context, value)))
         b->status = list_put_run(b->context, list, place);
-    return builder_finish(b, NULL, NULL);
+    return builder_finish(b, nullptr, nullptr);
 }
 
 neap_status list_put_nested(neap_context *context, neap_list *list, int64_t index, neap_list *element) {
@@ -95,7 +95,7 @@ static neap_status from_tensor(neap_context *context, neap_tensor *tensor, neap_
     neap_tensor *rows = unary(&b, &clone_op, tensor);
     if (rows)
         b.status = list_put_run(context, list, (slot_run){0, list->length, {.tensor = rows}});
-    return list_finish(builder_finish(&b, NULL, NULL), list, out);
+    return list_finish(builder_finish(&b, nullptr, nullptr), list, out);
 }
 
 neap_status neap_list_from_tensor(neap_context *context, neap_tensor *tensor, neap_list **out) {

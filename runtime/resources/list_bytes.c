@@ -2,7 +2,7 @@
 #include "runtime/autograd/tape.h"
 #include "runtime/resources/list.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are copied as they lie in memory");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are copied as they lie in memory");
 
 #define MAGIC "neaplist"
 enum { MAGIC_BYTES = sizeof MAGIC - 1, VERSION = 1, CODE_LIST = 255, CODE_UNKNOWN_RANK = 255 };
@@ -74,14 +74,14 @@ static neap_status write_run(writer *w, group *open, slot_run run) {
     const neap_tensor *rows = on_host(&b, run_tensor(&b, run));
     if (rows)
         write_bytes(w, rows->layout.data, layout_bytes(&rows->layout));
-    return builder_finish(&b, NULL, NULL);
+    return builder_finish(&b, nullptr, nullptr);
 }
 
 static neap_status write_list(writer *w, const neap_list *list) {
     write_code(w, list->type.holds_lists ? CODE_LIST : (int)list->type.dtype);
     write_shape(w, list->type.rank, list->type.shape);
     write_number(w, list->length);
-    group open = {0};
+    group open = {};
     FOR_RUNS(run, &list->slots) {
         if (list->type.holds_lists)
             write_number(w, run.first + 1);
@@ -209,7 +209,7 @@ static neap_status read_list(reader *r, int depth, neap_list **out) {
     TRY(read_bytes(r, &code, 1));
     if (code != CODE_LIST && code >= NEAP_DTYPE_COUNT)
         return damaged(r, "a dtype", code);
-    neap_list_type type = {code == CODE_LIST, code == CODE_LIST ? NEAP_BOOL : code, r->device, 0, {0}};
+    neap_list_type type = {code == CODE_LIST, code == CODE_LIST ? NEAP_BOOL : code, r->device, 0, {}};
     int64_t length;
     neap_list *list;
     TRY(read_shape(r, true, &type.rank, type.shape));

@@ -46,7 +46,7 @@ static neap_status stack(neap_context *context, const neap_list *list, int64_t e
     builder_start(&b, context);
     if (runs == 0)
         return builder_finish(&b, filled(&b, &rows, 0), out);
-    neap_tensor **pieces = builder_list(&b, NULL, (int)min_i64(2 * runs + 1, list->length));
+    neap_tensor **pieces = builder_list(&b, nullptr, (int)min_i64(2 * runs + 1, list->length));
     int count = 0;
     FOR_RUNS(run, &list->slots) {
         if (b.status)
@@ -60,7 +60,7 @@ static neap_status stack(neap_context *context, const neap_list *list, int64_t e
     }
     if (!b.status && done < list->length)
         pieces[count++] = zero_rows(&b, rows, list->length - done);
-    return builder_finish(&b, emit(&b, &cat_op, pieces, count, NULL), out);
+    return builder_finish(&b, emit(&b, &cat_op, pieces, count, nullptr), out);
 }
 
 neap_status neap_list_stack(neap_context *context, const neap_list *list, int64_t expected_count,
@@ -86,7 +86,7 @@ static neap_status change_runs(neap_context *context, const neap_list *list, cha
         builder b;
         builder_start(&b, context);
         neap_tensor *tensor = run_tensor(&b, run);
-        TRY(list_put_made(&b, result, run, tensor ? how.of_tensor(&b, tensor, how.device) : NULL));
+        TRY(list_put_made(&b, result, run, tensor ? how.of_tensor(&b, tensor, how.device) : nullptr));
     }
     return NEAP_OK;
 }
@@ -101,11 +101,11 @@ static neap_status changed(neap_context *context, const neap_list *list, change 
 }
 
 /* Nothing writes to an element, so one zero serves for all of them. */
-static neap_tensor *zeroed(builder *b, neap_tensor *tensor, neap_device device UNUSED) {
+static neap_tensor *zeroed(builder *b, neap_tensor *tensor, [[maybe_unused]] neap_device device) {
     return constant(b, &tensor->layout, 0);
 }
 
-static neap_tensor *detached(builder *b, neap_tensor *tensor, neap_device device UNUSED) {
+static neap_tensor *detached(builder *b, neap_tensor *tensor, [[maybe_unused]] neap_device device) {
     return unary(b, &detach_op, tensor);
 }
 

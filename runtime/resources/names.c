@@ -37,7 +37,7 @@ static named *lock_and_find(const char *name) {
     pthread_once(&once, guard_forks);
     lock_names();
     named **found = tfind(&(named){.name = name}, &names, compare_names);
-    return found ? *found : NULL;
+    return found ? *found : nullptr;
 }
 
 static void named_free(named *entry) {
@@ -56,13 +56,13 @@ static neap_status check_alike(const named *taken, neap_object offered) {
 /* `*fresh` becomes NULL if it went into the tree. */
 static neap_status settle(neap_context *context, named **fresh, neap_object *out) {
     const named *taken = lock_and_find((*fresh)->name);
-    neap_object shared = {NEAP_OBJECT_NONE, {NULL}};
+    neap_object shared = {NEAP_OBJECT_NONE, {nullptr}};
     neap_status status = taken ? check_alike(taken, (*fresh)->object) : NEAP_OK;
     if (!status)
         status = object_share(context, (taken ? taken : *fresh)->object, &shared);
     if (!status && !taken) {
         if (!heap_should_fail() && tsearch(*fresh, &names, compare_names))
-            *fresh = NULL;
+            *fresh = nullptr;
         else
             status = neap_fail(NEAP_NO_MEMORY, "out of memory for another name");
     }
@@ -93,7 +93,7 @@ neap_status neap_publish(neap_context *context, const char *name, neap_object ob
 
 neap_status neap_lookup(neap_context *context, const char *name, neap_object *out) {
     const named *found = lock_and_find(name);
-    *out = neap_object_of(NEAP_OBJECT_NONE, NULL);
+    *out = neap_object_of(NEAP_OBJECT_NONE, nullptr);
     const neap_status status = found ? object_share(context, found->object, out) : NEAP_OK;
     unlock_names();
     return error_in("lookup", status);

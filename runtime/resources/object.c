@@ -35,7 +35,7 @@ static int64_t list_bytes(const neap_list *list) {
     const slot_run run = slots_run_from(&list->slots, 0);
     if (run.count == 0)
         return 0;
-    const neap_layout element = list->type.holds_lists ? (neap_layout){0} : run_element(run);
+    const neap_layout element = list->type.holds_lists ? (neap_layout){} : run_element(run);
     const int64_t each = list->type.holds_lists ? list_bytes(run.start.list) : layout_bytes(&element);
     return (int64_t)fmin((double)list->length * (double)(each + (int64_t)sizeof(slot)), MAX_ELEMENTS);
 }

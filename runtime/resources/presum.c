@@ -125,7 +125,7 @@ static void sum_shards(presum *batch, int first, int count, sum_table *table, sh
 }
 
 /* A thread that is given several shards of a batch does them in one pass, into the table of the first. */
-static void run_tasks(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void run_tasks(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     presum_job *job = shared;
     for (int done = 1; first < end; first += done) {
         task *own = &job->tasks[first];
@@ -139,7 +139,7 @@ static void run_tasks(void *shared, int64_t first, int64_t end, int worker UNUSE
     }
 }
 
-static void combine_tasks(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void combine_tasks(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     presum_job *job = shared;
     for (presum *batch = job->batches + first; first < end; first++, batch++) {
         const bool wanted = job->in_shards || !batch->has_many_keys;

@@ -5,7 +5,7 @@
 
 /* Narrow nodes, because each kept version of a list copies a path of them. */
 enum { LEVEL_BITS = 4, FANOUT = 1 << LEVEL_BITS, MOST_LEVELS = 8 };
-_Static_assert((int64_t)NEAP_MAX_LIST_LENGTH >> (LEVEL_BITS * MOST_LEVELS) == 0, "levels for every slot");
+static_assert((int64_t)NEAP_MAX_LIST_LENGTH >> (LEVEL_BITS * MOST_LEVELS) == 0, "levels for every slot");
 
 typedef struct slot_node {
     reference_count references;
@@ -73,7 +73,7 @@ void slots_release(const slot_tree *tree) {
 }
 
 static const slot_node *leaf_of(const slot_tree *tree, int64_t index) {
-    const slot_node *node = reaches(tree, index) ? tree->root : NULL;
+    const slot_node *node = reaches(tree, index) ? tree->root : nullptr;
     for (int level = tree->height; node && level > 0; level--)
         node = node->children[place_in(level, index)];
     return node;
@@ -81,7 +81,7 @@ static const slot_node *leaf_of(const slot_tree *tree, int64_t index) {
 
 slot slots_get(const slot_tree *tree, int64_t index) {
     const slot_node *leaf = leaf_of(tree, index);
-    return leaf ? leaf->slots[place_in(0, index)] : (slot){{NULL}, 0};
+    return leaf ? leaf->slots[place_in(0, index)] : (slot){{nullptr}, 0};
 }
 
 /* `index` lies within the node. */
@@ -89,7 +89,7 @@ static slot_run first_set(const slot_node *node, int level, int64_t index) {
     const int64_t below = ((int64_t)1 << (LEVEL_BITS * level)) - 1;
     for (int i = place_in(level, index); node && i < FANOUT; i++, index = (index | below) + 1) {
         const slot_run found = level > 0 ? first_set(node->children[i], level - 1, index)
-                                         : (slot_run){index, node->slots[i].held != NULL, node->slots[i]};
+                                         : (slot_run){index, node->slots[i].held != nullptr, node->slots[i]};
         if (found.count > 0)
             return found;
     }
@@ -97,7 +97,7 @@ static slot_run first_set(const slot_node *node, int level, int64_t index) {
 }
 
 slot_run slots_run_from(const slot_tree *tree, int64_t index) {
-    slot_run run = first_set(reaches(tree, index) ? tree->root : NULL, tree->height, index);
+    slot_run run = first_set(reaches(tree, index) ? tree->root : nullptr, tree->height, index);
     if (run.count == 0 || run.start.row < 0)
         return run;
     const int64_t row_less_index = run.start.row - run.first;
@@ -137,7 +137,7 @@ static slot_node *node_new(account *payer, int level, const slot_node *original)
     slot_node *node =
         memory_new(payer, level == 0 ? sizeof *node : offsetof(slot_node, children) + sizeof node->children);
     if (!node)
-        return NULL;
+        return nullptr;
     atomic_init(&node->references, 1);
     if (!original)
         return node;
@@ -156,7 +156,7 @@ static neap_status grow_to(slot_tree *tree, account *payer, int64_t index) {
     for (; !reaches(tree, index); tree->height++) {
         if (!tree->root)
             continue;
-        slot_node *above = node_new(payer, tree->height + 1, NULL);
+        slot_node *above = node_new(payer, tree->height + 1, nullptr);
         if (!above)
             return NEAP_NO_MEMORY;
         above->children[0] = tree->root;
@@ -169,7 +169,7 @@ static neap_status grow_to(slot_tree *tree, account *payer, int64_t index) {
 
 /* Makes each node down to a slot this tree's alone, and gives them by level. */
 static neap_status own_path(slot_tree *tree, account *payer, int64_t index, slot_node **path) {
-    slot_node **link = &tree->root, *parent = NULL;
+    slot_node **link = &tree->root, *parent = nullptr;
     for (int level = tree->height;; level--) {
         slot_node *node = *link;
         if (!node || !reference_is_only(&node->references)) {
@@ -198,7 +198,7 @@ static neap_status put_in_leaf(slot_tree *tree, account *payer, int64_t index, i
     if (content.held)
         reference_take_several(references_of(content), count);
     for (int i = 0; i < count; i++) {
-        path[0]->used += (content.held != NULL) - (place[i].held != NULL);
+        path[0]->used += (content.held != nullptr) - (place[i].held != nullptr);
         slot_release(place[i]);
         place[i] = (slot){{content.held}, content.row + i};
     }
@@ -208,9 +208,9 @@ static neap_status put_in_leaf(slot_tree *tree, account *payer, int64_t index, i
     for (int level = 0; level <= tree->height && path[level]->used == 0; level++) {
         memory_free(path[level]);
         if (level == tree->height) {
-            tree->root = NULL;
+            tree->root = nullptr;
         } else {
-            path[level + 1]->children[place_in(level + 1, index)] = NULL;
+            path[level + 1]->children[place_in(level + 1, index)] = nullptr;
             path[level + 1]->used--;
         }
     }
@@ -226,7 +226,7 @@ neap_status slots_put(slot_tree *tree, account *payer, slot_run run) {
 }
 
 bool slots_try_adopt(const slot_tree *tree, int64_t index, neap_tensor *tensor, int64_t row) {
-    slot_node *node = reaches(tree, index) ? tree->root : NULL;
+    slot_node *node = reaches(tree, index) ? tree->root : nullptr;
     for (int level = tree->height; node && reference_is_only(&node->references); level--) {
         if (level > 0) {
             node = node->children[place_in(level, index)];

@@ -34,7 +34,7 @@ static neap_status new_column(neap_context *context, neap_dtype dtype, int64_t k
 static neap_status fill_room(neap_context *context, const neap_slot_shapes *shapes, int64_t keys,
                              summary_room *room) {
     neap_stats *out = &room->stats;
-    TRY(new_column(context, NEAP_INT32, keys, 0, NULL, &out->partition_ids));
+    TRY(new_column(context, NEAP_INT32, keys, 0, nullptr, &out->partition_ids));
     TRY(new_column(context, NEAP_INT64, keys, 1, &(int64_t){2}, &out->feature_ids));
     TRY(new_column(context, NEAP_FLOAT32, keys, shapes->gradient_rank, shapes->gradient, &out->gradients));
     TRY(new_column(context, NEAP_FLOAT32, keys, shapes->hessian_rank, shapes->hessian, &out->hessians));
@@ -44,7 +44,7 @@ static neap_status fill_room(neap_context *context, const neap_slot_shapes *shap
 
 neap_status summary_reserve(neap_context *context, const neap_slot_shapes *shapes, int64_t keys,
                             summary_room *room) {
-    *room = (summary_room){0};
+    *room = (summary_room){};
     const neap_status status = fill_room(context, shapes, keys, room);
     if (status)
         neap_stats_release(&room->stats);
@@ -62,7 +62,7 @@ static inline void split_key(sum_key key, uint64_t *parts) {
 static void make_sort_keys(summary_job *job, keyed *keys) {
     const sum_table sums = job->sums;
     uint64_t parts[KEY_PARTS], lowest[KEY_PARTS] = {UINT64_MAX, UINT64_MAX, UINT64_MAX},
-                               highest[KEY_PARTS] = {0};
+                               highest[KEY_PARTS] = {};
     for (int64_t i = 0; i < sums.count; i++) {
         split_key(sums_entry(&sums, i)->key, parts);
 #pragma GCC unroll 3
@@ -122,7 +122,7 @@ static void write_rows(const summary_job *job, int64_t first, int64_t end) {
     }
 }
 
-static void write_buckets(void *shared, int64_t first, int64_t end, int worker UNUSED) {
+static void write_buckets(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
     const summary_job *job = shared;
     for (; first < end; first++) {
         const int64_t start = first > 0 ? job->ends[first - 1] : 0, stop = job->ends[first];
@@ -167,7 +167,7 @@ static neap_status make_summary(neap_context *context, const neap_stats *stats, 
         return invalid("'%s' is missing", stats->gradients ? "hessians" : "gradients");
     const neap_layout *gradients = &stats->gradients->layout, *hessians = &stats->hessians->layout;
     neap_slot_shapes shapes = {
-        (int)max_i64(gradients->rank - 1, 0), (int)max_i64(hessians->rank - 1, 0), {0}, {0}};
+        (int)max_i64(gradients->rank - 1, 0), (int)max_i64(hessians->rank - 1, 0), {}, {}};
     memcpy(shapes.gradient, gradients->shape + 1, shapes.gradient_rank * sizeof(int64_t));
     memcpy(shapes.hessian, hessians->shape + 1, shapes.hessian_rank * sizeof(int64_t));
     TRY(slot_shapes_check(&shapes));

@@ -18,13 +18,13 @@ static void *take_memory(shared_account *funds, int64_t bytes, allocation *out) 
         (void)snprintf(funds->message.text, sizeof funds->message.text, "%s", neap_last_error_detail());
     }
     pthread_mutex_unlock(&funds->lock);
-    return status ? NULL : out->buffer->data;
+    return status ? nullptr : out->buffer->data;
 }
 
 static void drop_index(sum_table *table) {
     memory_release(&table->index_memory);
-    table->index_memory = (allocation){0};
-    table->index = NULL;
+    table->index_memory = (allocation){};
+    table->index = nullptr;
 }
 
 void sums_clear(sum_table *table) {

@@ -17,7 +17,7 @@ static int arg_count, tensor_count, wrt_count;
 static neap_value read_integers(char *list, int64_t *out) {
     int count = 0;
     for (char *own; count < NEAP_MAX_RANK && (own = strsep(&list, ","));)
-        out[count++] = strtoll(own, NULL, 10);
+        out[count++] = strtoll(own, nullptr, 10);
     return neap_integers(out, count);
 }
 
@@ -41,7 +41,7 @@ static neap_value read_argument(char **words, neap_tensor **inputs) {
     if (strcmp(kind, "tensor") == 0)
         return neap_arg(read_tensor(rest, inputs[tensor_count]));
     if (strcmp(kind, "list") == 0) {
-        const neap_value list = neap_tensors(tensors + tensor_count, (int)strtol(rest, NULL, 10));
+        const neap_value list = neap_tensors(tensors + tensor_count, (int)strtol(rest, nullptr, 10));
         for (int i = 0; i < list.count; i++)
             read_argument(words, inputs);
         return list;
@@ -49,7 +49,7 @@ static neap_value read_argument(char **words, neap_tensor **inputs) {
     if (strcmp(kind, "integers") == 0)
         return read_integers(rest, integers);
     if (strcmp(kind, "number") == 0)
-        return neap_real(strtod(rest, NULL));
+        return neap_real(strtod(rest, nullptr));
     if (strcmp(kind, "string") == 0)
         return neap_string(rest);
     return strcmp(kind, "flag") == 0 ? neap_boolean(true) : neap_none();
@@ -63,7 +63,7 @@ static void forward(neap_tensor **results) {
 
 static void backward(neap_tensor **results) {
     neap_tape *tape;
-    neap_tensor *made[NEAP_MAX_RESULTS + 2] = {NULL}, **product = made + NEAP_MAX_RESULTS,
+    neap_tensor *made[NEAP_MAX_RESULTS + 2] = {nullptr}, **product = made + NEAP_MAX_RESULTS,
                                          **loss = product + 1;
     must(neap_tape_begin(context, wrt, wrt_count, &tape));
     forward(made);
@@ -92,7 +92,7 @@ work prepare_call(neap_context *given_context, neap_tensor **inputs) {
         return forward;
     multiply = neap_op_find("mul");
     sum = neap_op_find("sum");
-    neap_tensor *results[NEAP_MAX_RESULTS] = {NULL};
+    neap_tensor *results[NEAP_MAX_RESULTS] = {nullptr};
     forward(results);
     replace(&weights, CALL("clone", neap_arg(results[0])));
     for (int i = 0; i < NEAP_MAX_RESULTS; i++)

@@ -95,7 +95,7 @@ static void adam_step(neap_tensor **results) {
 }
 
 static work prepare_adam(void) {
-    replace(&steps, CALL("zeros", neap_integers(NULL, 0), neap_string("int64")));
+    replace(&steps, CALL("zeros", neap_integers(nullptr, 0), neap_string("int64")));
     for (int i = 0; i < param_count; i++) {
         replace(&averages[i], CALL("zeros_like", neap_arg(params[i])));
         replace(&squares[i], CALL("zeros_like", neap_arg(params[i])));
@@ -155,5 +155,5 @@ work prepare_graph_work(neap_context *given_context, const char *kind, neap_tens
         return compiled(prepare_adam());
     if (strcmp(kind, "chain") == 0)
         return compiled(chain);
-    return strcmp(kind, "inference") == 0 ? prepare_inference() : NULL;
+    return strcmp(kind, "inference") == 0 ? prepare_inference() : nullptr;
 }

@@ -25,7 +25,7 @@ static volatile float sink = 0.5F;
 #define DEFINE_LOOPS(name, BYTES, attributes, fma, stream) \
     typedef float name##_vec __attribute__((vector_size(BYTES))); \
     attributes static double name##_multiply_add(void) { \
-        name##_vec sums[CHAINS], half = sink - (name##_vec){0}; \
+        name##_vec sums[CHAINS], half = sink - (name##_vec){}; \
         for (int c = 0; c < CHAINS; c++) \
             sums[c] = half + (float)c; \
         for (int step = 0; step < STEPS; step++) \
@@ -109,22 +109,22 @@ static void *measure_part(void *shared) {
     own->rate = done / (neap_now() - started);
     pthread_barrier_wait(own->ready);
     free(memory);
-    return NULL;
+    return nullptr;
 }
 
 static double measure(const char *kind, int64_t amount, int threads) {
     part parts[NEAP_MAX_THREADS];
     pthread_t ids[NEAP_MAX_THREADS];
     pthread_barrier_t ready;
-    pthread_barrier_init(&ready, NULL, threads);
+    pthread_barrier_init(&ready, nullptr, threads);
     for (int i = 0; i < threads; i++) {
         parts[i] = (part){kind, strcmp(kind, "flops") == 0 ? 0 : amount / threads, &ready, 0};
-        if (pthread_create(&ids[i], NULL, measure_part, &parts[i]) != 0)
+        if (pthread_create(&ids[i], nullptr, measure_part, &parts[i]) != 0)
             abort();
     }
     double rate = 0;
     for (int i = 0; i < threads; i++) {
-        pthread_join(ids[i], NULL);
+        pthread_join(ids[i], nullptr);
         rate += parts[i].rate;
     }
     pthread_barrier_destroy(&ready);

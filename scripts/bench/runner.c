@@ -12,8 +12,8 @@ static neap_tensor *inputs[MAX_INPUTS], *results[NEAP_MAX_RESULTS];
 static neap_list *read_list(const char *path) {
     FILE *file = fopen(path, "rb");
     const long size = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : 0;
-    char *bytes = size > 0 ? malloc(size) : NULL;
-    neap_list *list = NULL;
+    char *bytes = size > 0 ? malloc(size) : nullptr;
+    neap_list *list = nullptr;
     const bool was_read = bytes && fseek(file, 0, SEEK_SET) == 0 && fread(bytes, size, 1, file) == 1;
     if (!file || fclose(file) != 0 || !was_read)
         must(neap_fail(NEAP_IO, "cannot read %s", path));
@@ -42,7 +42,7 @@ static void run(work prepared, long calls) {
     while (prepared && calls-- > 0) {
         for (int i = 0; i < NEAP_MAX_RESULTS && results[i]; i++) {
             neap_release(results[i]);
-            results[i] = NULL;
+            results[i] = nullptr;
         }
         prepared(results);
     }
@@ -62,17 +62,17 @@ static void print_samples(const neap_tensor *result) {
 int main(void) {
     must(neap_context_new(&context));
     char line[256], command[64], first[64], second[64];
-    work prepared = NULL;
+    work prepared = nullptr;
     while (fgets(line, sizeof line, stdin) && sscanf(line, "%63s %63s %63s", command, first, second) > 0) {
         if (strcmp(command, "prepare") == 0) {
-            run(prepared = prepare(first), strtol(second, NULL, 10));
+            run(prepared = prepare(first), strtol(second, nullptr, 10));
             for (int i = 0; i < NEAP_MAX_RESULTS && results[i]; i++)
                 print_samples(results[i]);
         } else if (strcmp(command, "limit") == 0) {
-            printf("%g", measure_limit(first, strtol(second, NULL, 10), neap_threads(context)));
+            printf("%g", measure_limit(first, strtol(second, nullptr, 10), neap_threads(context)));
         } else {
             const double started = neap_now();
-            run(prepared, strtol(first, NULL, 10));
+            run(prepared, strtol(first, nullptr, 10));
             printf("%g", neap_now() - started);
         }
         printf("\n");

@@ -22,7 +22,7 @@ void must(neap_status status) {
 }
 
 neap_tensor *call_op(neap_context *own, const char *name, const neap_value *values, int count) {
-    neap_tensor *result = NULL;
+    neap_tensor *result = nullptr;
     must(neap_call(own, name, values, count, &result));
     return result;
 }
@@ -58,7 +58,7 @@ static void accumulate_and_flush(neap_tensor **results) {
     neap_addition addition = {.batch = {inputs[0], inputs[1], inputs[2], inputs[3]}};
     neap_stats summary;
     neap_accumulator_counts counts;
-    must(neap_accumulator_new(context, &(neap_slot_shapes){0}, 0, &addition.accumulator));
+    must(neap_accumulator_new(context, &(neap_slot_shapes){}, 0, &addition.accumulator));
     must(neap_accumulate(context, 0, &addition, 1));
     must(neap_accumulator_flush(context, addition.accumulator, 0, 1, &summary, &counts));
     neap_accumulator_release(addition.accumulator);
@@ -74,14 +74,15 @@ static void boost(neap_tensor **results) {
     options.objective = NEAP_BINARY;
     options.learning_rate = 0.1;
     neap_booster *booster;
-    must(neap_booster_new(context, &options, &(neap_boost_data){inputs[0], inputs[1], NULL}, NULL, &booster));
+    must(neap_booster_new(context, &options, &(neap_boost_data){inputs[0], inputs[1], nullptr}, nullptr,
+                          &booster));
     for (int round = 0; round < ROUNDS; round++)
-        must(neap_booster_round(booster, NULL, NULL));
+        must(neap_booster_round(booster, nullptr, nullptr));
     neap_forest_release(forest);
     must(neap_booster_forest(booster, ROUNDS, &forest));
     must(neap_forest_save(context, "neap.json", forest));
     neap_booster_release(booster);
-    results[0] = NULL;
+    results[0] = nullptr;
 }
 
 static void predict(neap_tensor **results) {

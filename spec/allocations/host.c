@@ -27,15 +27,15 @@ static bool should_fail(allocator asked) {
     return true;
 }
 
-static void *allocate_for_lua(void *user UNUSED, void *block, size_t old_size, size_t size) {
+static void *allocate_for_lua([[maybe_unused]] void *user, void *block, size_t old_size, size_t size) {
     if (size > 0)
-        return (!block || size > old_size) && should_fail(LUA) ? NULL : realloc(block, size);
+        return (!block || size > old_size) && should_fail(LUA) ? nullptr : realloc(block, size);
     free(block);
-    return NULL;
+    return nullptr;
 }
 
 static void *allocate_for_jansson(size_t size) {
-    return should_fail(JANSSON) ? NULL : malloc(size);
+    return should_fail(JANSSON) ? nullptr : malloc(size);
 }
 
 /* Calls the function on top, which loses its `nth` allocation. Leaves its error or nil, and returns whether
@@ -72,7 +72,7 @@ static int is_at_rest(lua_State *L) {
 }
 
 static lua_State *open_state(void) {
-    lua_State *L = lua_newstate(allocate_for_lua, NULL);
+    lua_State *L = lua_newstate(allocate_for_lua, nullptr);
     luaL_openlibs(L);
     lua_register(L, "open_neap", luaopen_neap);
     lua_register(L, "attempt", attempt);
@@ -108,7 +108,9 @@ TEST(each_allocation_of_the_runtime_may_fail_under_a_script) {
 
 TEST(each_allocation_of_jansson_may_fail_under_a_script) {
     json_set_alloc_funcs(allocate_for_jansson, free);
-    run_trials(JANSSON, "for _, lasts in ipairs { false, true } do trials.run(lasts, 'save', 'load', 'json', 'forest') end");
+    run_trials(
+        JANSSON,
+        "for _, lasts in ipairs { false, true } do trials.run(lasts, 'save', 'load', 'json', 'forest') end");
     json_set_alloc_funcs(malloc, free);
 }
 

@@ -28,7 +28,7 @@ static neap_value call(trial *t, const char *name, const neap_value *args, int c
     neap_tensor **out = &t->made[t->count];
     t->count += NEAP_MAX_RESULTS;
     while (failed(t, neap_call(t->context, name, args, count, out)))
-        CHECK(out[0] == NULL && out[1] == NULL);
+        CHECK(out[0] == nullptr && out[1] == nullptr);
     return neap_arg(out[0]);
 }
 
@@ -50,13 +50,13 @@ static int train(neap_context *context, float *weights) {
     neap_set_random_state(context, (neap_random_state){1, 0});
     neap_value w = call(&t, "rand", ARGS(SHAPE(COLS, COLS), neap_none(), DEVICE));
     neap_value velocity = call(&t, "zeros_like", ARGS(w));
-    neap_value step = call(&t, "zeros", ARGS(neap_integers(NULL, 0), neap_string("int64"), DEVICE));
-    neap_tape *tape = NULL;
+    neap_value step = call(&t, "zeros", ARGS(neap_integers(nullptr, 0), neap_string("int64"), DEVICE));
+    neap_tape *tape = nullptr;
     while (failed(&t, neap_tape_begin(context, &w.as.tensor, 1, &tape)))
-        CHECK(tape == NULL);
+        CHECK(tape == nullptr);
     neap_tensor *loss = loss_of(&t, w).as.tensor, **grad = &t.made[t.count++];
     while (failed(&t, neap_tape_gradients(tape, loss, grad)))
-        CHECK(*grad == NULL);
+        CHECK(*grad == nullptr);
     neap_tape_free(tape);
     call(&t, "sgd_step",
          ARGS(neap_real(0.1), step, neap_tensors(&w.as.tensor, 1), neap_tensors(grad, 1),
@@ -65,7 +65,7 @@ static int train(neap_context *context, float *weights) {
     neap_readback *readback;
     neap_tensor **result = &t.made[t.count++];
     while (failed(&t, neap_readback_start(context, w.as.tensor, &readback)))
-        CHECK(*result == NULL);
+        CHECK(*result == nullptr);
     CHECK(neap_readback_result(readback, result) == NEAP_OK);
     neap_readback_release(readback);
     memcpy(weights, neap_layout_of(*result)->data, sizeof(float) * COLS * COLS);
@@ -247,7 +247,7 @@ static int use_files(neap_context *context, float *results) {
     const char *table = "Title\n;a long name for a column;b;\n;1,5;2;\n;3;\"4\";\n\n", *text = "{\"a\": [7]}";
     neap_csv *csv;
     neap_json *json;
-    RETRY(&t, neap_decode_csv(context, table, strlen(table), NULL, &csv))
+    RETRY(&t, neap_decode_csv(context, table, strlen(table), nullptr, &csv))
     RETRY(&t, neap_decode_json(text, strlen(text), &json))
     memcpy(results, neap_layout_of(csv->matrix)->data, sizeof(float) * 4);
     CHECK(results[3] == 4 && strcmp(csv->names[1], "b") == 0 &&
@@ -302,8 +302,8 @@ CUDA_TEST(a_failed_allocation_changes_and_leaks_nothing_on_the_gpu) {
 
 TEST(a_context_may_fail_to_start) {
     for (long nth = 1; nth <= 1 + NEAP_DEVICE_COUNT; nth++) {
-        neap_context *other = NULL;
+        neap_context *other = nullptr;
         heap_failure_countdown = nth;
-        CHECK(neap_context_new(&other) == NEAP_NO_MEMORY && other == NULL);
+        CHECK(neap_context_new(&other) == NEAP_NO_MEMORY && other == nullptr);
     }
 }

@@ -15,7 +15,7 @@ typedef struct lesson {
 } lesson;
 
 static void make_lesson(lesson *own) {
-    *own = (lesson){0};
+    *own = (lesson){};
     for (int i = 0; i < ROWS; i++) {
         for (int c = 0; c < COLUMNS; c++)
             own->x[i][c] = (float)((i * (7 + 4 * c)) % (23 + c));
@@ -24,7 +24,7 @@ static void make_lesson(lesson *own) {
 }
 
 static neap_boost_data rows_of(neap_context *context, const lesson *own, int first, int end) {
-    neap_boost_data data = {0};
+    neap_boost_data data = {};
     const int64_t shape[] = {end - first, COLUMNS};
     CHECK(neap_from_data(context, NEAP_FLOAT32, 2, shape, own->x + first, &data.x) == NEAP_OK);
     CHECK(neap_from_data(context, NEAP_FLOAT32, 1, shape, own->y + first, &data.y) == NEAP_OK);
@@ -65,9 +65,9 @@ static double train(neap_context *context, neap_team *team, lesson *own, float *
     while (failed(own, neap_booster_new(context, &options, &share, &share, &booster))) {
     }
     for (int round = 0; round < ROUNDS; round++)
-        while (failed(own, neap_booster_round(booster, NULL, NULL))) {
+        while (failed(own, neap_booster_round(booster, nullptr, nullptr))) {
         }
-    while (failed(own, neap_booster_loss(booster, NEAP_VALIDATION_SET, NULL, &loss))) {
+    while (failed(own, neap_booster_loss(booster, NEAP_VALIDATION_SET, nullptr, &loss))) {
     }
     while (failed(own, neap_booster_forest(booster, ROUNDS, &forest))) {
     }
@@ -93,7 +93,7 @@ static void repeat_lesson(test_rank *self) {
 static void fail_allocations(neap_context *context, int ranks, int step) {
     static lesson own;
     make_lesson(&own);
-    own.loss = train(context, NULL, &own, own.expected);
+    own.loss = train(context, nullptr, &own, own.expected);
     CHECK(own.loss < 0.7);
     for (own.failures = 1; own.failures > 0; heap_failure_countdown = 0) {
         own.failures = 0;
@@ -120,14 +120,14 @@ TEST(a_booster_takes_derivatives_only_for_an_own_loss) {
     make_lesson(&own);
     const neap_boost_data data = rows_of(context, &own, 0, ROWS);
     neap_boost_options options = neap_boost_defaults();
-    neap_booster *built_in = NULL, *custom = NULL;
+    neap_booster *built_in = nullptr, *custom = nullptr;
     neap_forest *forest;
     double loss;
-    CHECK(neap_booster_new(context, &options, &data, NULL, &built_in) == NEAP_OK);
+    CHECK(neap_booster_new(context, &options, &data, nullptr, &built_in) == NEAP_OK);
     options.objective = NEAP_OWN_LOSS;
-    CHECK(neap_booster_new(context, &options, &data, NULL, &custom) == NEAP_OK);
+    CHECK(neap_booster_new(context, &options, &data, nullptr, &custom) == NEAP_OK);
     CHECK(neap_booster_round(built_in, data.y, data.y) == NEAP_INVALID && error_has("a loss of your own"));
-    CHECK(neap_booster_round(custom, data.y, NULL) == NEAP_INVALID && error_has("the hessians go with"));
+    CHECK(neap_booster_round(custom, data.y, nullptr) == NEAP_INVALID && error_has("the hessians go with"));
     CHECK(neap_booster_round(custom, data.x, data.y) == NEAP_INVALID && error_has("must have shape {90}"));
     CHECK(neap_booster_round(custom, data.y, data.y) == NEAP_OK);
     CHECK(neap_booster_loss(custom, NEAP_VALIDATION_SET, data.y, &loss) == NEAP_INVALID);

@@ -15,7 +15,7 @@ bool test_check(bool ok, const char *text, const char *file, int line);
     __attribute__((constructor)) static void register_##name(void) { \
         test_register(#name, name); \
     } \
-    static void name(__attribute__((unused)) neap_context *context)
+    static void name([[maybe_unused]] neap_context *context)
 
 /* Such a test runs only with NEAP_TEST_DEVICE=cuda. */
 #define CUDA_TEST(name) \
@@ -24,7 +24,7 @@ bool test_check(bool ok, const char *text, const char *file, int line);
         if (tests_cuda()) \
             test_register(#name, name); \
     } \
-    static void name(__attribute__((unused)) neap_context *context)
+    static void name([[maybe_unused]] neap_context *context)
 
 #define CHECK(condition) test_check(condition, #condition, __FILE__, __LINE__)
 

@@ -6,10 +6,10 @@
 #include <cuda.h>
 #include <nvrtc.h>
 
-#define SAME_VALUE(name, value) _Static_assert((int)(name) == (value), #name);
+#define SAME_VALUE(name, value) static_assert((int)(name) == (value), #name);
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define SAME_TYPE(result, name, symbol, parameters) \
-    _Static_assert(__builtin_types_compatible_p(__typeof__(symbol), result parameters), #symbol);
+    static_assert(__builtin_types_compatible_p(typeof(symbol), result parameters), #symbol);
 
 CUDA_CONSTANTS(SAME_VALUE)
 DRIVER_CALLS(SAME_TYPE)
@@ -20,9 +20,9 @@ NEWER_DRIVER_CALLS(SAME_TYPE)
 #endif
 
 #define SAME_PLACE(ours, theirs) \
-    _Static_assert(offsetof(kernel_node, ours) == offsetof(CUDA_KERNEL_NODE_PARAMS, theirs), #theirs)
+    static_assert(offsetof(kernel_node, ours) == offsetof(CUDA_KERNEL_NODE_PARAMS, theirs), #theirs)
 
-_Static_assert(sizeof(kernel_node) == sizeof(CUDA_KERNEL_NODE_PARAMS), "a kernel node");
+static_assert(sizeof(kernel_node) == sizeof(CUDA_KERNEL_NODE_PARAMS), "a kernel node");
 SAME_PLACE(grid, gridDimX);
 SAME_PLACE(block, blockDimX);
 SAME_PLACE(shared_bytes, sharedMemBytes);

@@ -23,7 +23,7 @@ CUDA_TEST(the_hosts_own_cuda_context_stays_current) {
     unsigned (*create)(void **, unsigned, int) = dlsym(library, "cuCtxCreate_v2");
     unsigned (*get_current)(void **) = dlsym(library, "cuCtxGetCurrent");
     unsigned (*destroy)(void *) = dlsym(library, "cuCtxDestroy_v2");
-    CHECK(get_current(&current) == 0 && current == NULL);
+    CHECK(get_current(&current) == 0 && current == nullptr);
     CHECK(create(&own, 0, 0) == 0);
     CHECK(gpu_counts(context, 100000));
     neap_trim_memory();
@@ -35,7 +35,7 @@ CUDA_TEST(the_hosts_own_cuda_context_stays_current) {
 static void *read_and_release(void *tensor) {
     CHECK(take_real(tensor) == 1);
     neap_trim_memory();
-    return NULL;
+    return nullptr;
 }
 
 CUDA_TEST(a_tensor_may_outlive_its_context_and_die_on_another_thread) {
@@ -46,7 +46,7 @@ CUDA_TEST(a_tensor_may_outlive_its_context_and_die_on_another_thread) {
     neap_tensor *one = must_call(maker, "gather", ARGS(neap_arg(ones), neap_integer(1), SHAPE(2)));
     neap_release(ones);
     neap_context_free(maker);
-    CHECK(pthread_create(&thread, NULL, read_and_release, one) == 0 && pthread_join(thread, NULL) == 0);
+    CHECK(pthread_create(&thread, nullptr, read_and_release, one) == 0 && pthread_join(thread, nullptr) == 0);
 }
 
 static void *count_often(void *unused) {
@@ -61,13 +61,13 @@ static void *count_often(void *unused) {
 CUDA_TEST(threads_share_the_stream_and_its_buffers) {
     pthread_t threads[4];
     for (int i = 0; i < 4; i++)
-        CHECK(pthread_create(&threads[i], NULL, count_often, NULL) == 0);
+        CHECK(pthread_create(&threads[i], nullptr, count_often, nullptr) == 0);
     for (int i = 0; i < 4; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 }
 
 CUDA_TEST(a_forked_child_is_refused_the_gpu_and_keeps_the_cpu) {
-    neap_tensor *inherited = ones_on_gpu(context, 1), *made = NULL;
+    neap_tensor *inherited = ones_on_gpu(context, 1), *made = nullptr;
     const pid_t child = fork();
     if (child == 0) {
         alarm(60);

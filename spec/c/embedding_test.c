@@ -58,7 +58,7 @@ TEST(dlpack_carries_every_dtype_and_strides_both_ways) {
 }
 
 static void *allocate_counted(void *held, size_t bytes, size_t alignment) {
-    void *memory = *(size_t *)held + bytes <= 1 << 20 ? aligned_alloc(alignment, bytes) : NULL;
+    void *memory = *(size_t *)held + bytes <= 1 << 20 ? aligned_alloc(alignment, bytes) : nullptr;
     *(size_t *)held += memory ? bytes : 0;
     return memory;
 }
@@ -74,9 +74,9 @@ TEST(a_hosts_allocator_holds_the_elements_and_may_refuse) {
     neap_tensor *made = must_call(context, "ones", ARGS(SHAPE(1000))), *refused;
     CHECK(held >= 4000);
     CHECK(neap_call(context, "ones", ARGS(SHAPE(1 << 20)), &refused) == NEAP_NO_MEMORY);
-    CHECK(neap_set_allocator(NULL) == NEAP_INVALID && error_has("in use"));
+    CHECK(neap_set_allocator(nullptr) == NEAP_INVALID && error_has("in use"));
     neap_release(made);
-    CHECK(neap_set_allocator(NULL) == NEAP_OK && held == 0);
+    CHECK(neap_set_allocator(nullptr) == NEAP_OK && held == 0);
 }
 
 typedef struct host_task {
@@ -88,21 +88,21 @@ typedef struct host_task {
 static void *run_task(void *own) {
     const host_task *task = own;
     task->work(task->argument, task->index);
-    return NULL;
+    return nullptr;
 }
 
 enum { HOST_THREADS = 3 };
 
 static void run_on_new_threads(void *runs, int count, void (*work)(void *, int), void *argument) {
-    pthread_t threads[HOST_THREADS] = {0};
+    pthread_t threads[HOST_THREADS] = {};
     host_task tasks[HOST_THREADS];
     count_call(runs);
     for (int i = 0; i < count && CHECK(count <= HOST_THREADS); i++) {
         tasks[i] = (host_task){work, argument, i};
-        CHECK(pthread_create(&threads[i], NULL, run_task, &tasks[i]) == 0);
+        CHECK(pthread_create(&threads[i], nullptr, run_task, &tasks[i]) == 0);
     }
     for (int i = 0; i < count && count <= HOST_THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 }
 
 TEST(a_hosts_job_system_gives_the_same_bits) {
@@ -112,7 +112,7 @@ TEST(a_hosts_job_system_gives_the_same_bits) {
     neap_tensor *own = must_call(context, "matmul", ARGS(neap_arg(x), neap_arg(x)));
     neap_set_job_system(&(neap_job_system){run_on_new_threads, &runs});
     neap_tensor *hosted = must_call(context, "matmul", ARGS(neap_arg(x), neap_arg(x)));
-    neap_set_job_system(NULL);
+    neap_set_job_system(nullptr);
     CHECK(runs > 0 &&
           memcmp(neap_layout_of(own)->data, neap_layout_of(hosted)->data, sizeof(float[300][300])) == 0);
     neap_release(hosted);
@@ -121,7 +121,8 @@ TEST(a_hosts_job_system_gives_the_same_bits) {
 }
 
 /* Counts its runs in the flag, so the first one raises it. */
-static void run_and_interrupt(void *flag, int count UNUSED, void (*work)(void *, int), void *argument) {
+static void run_and_interrupt(void *flag, [[maybe_unused]] int count, void (*work)(void *, int),
+                              void *argument) {
     count_call(flag);
     work(argument, 0);
 }
@@ -134,9 +135,9 @@ TEST(an_interrupt_stops_a_long_product_part_way) {
     neap_set_interrupt(context, &flag);
     neap_set_job_system(&(neap_job_system){run_and_interrupt, &flag});
     CHECK(neap_call(context, "matmul", ARGS(neap_arg(x), neap_arg(x)), &result) == NEAP_INTERRUPTED);
-    neap_set_job_system(NULL);
+    neap_set_job_system(nullptr);
     CHECK(flag == 1 && error_has("matmul: interrupted"));
-    CHECK(neap_call(context, "fill_", ARGS(neap_arg(one), neap_real(2)), NULL) == NEAP_INTERRUPTED);
+    CHECK(neap_call(context, "fill_", ARGS(neap_arg(one), neap_real(2)), nullptr) == NEAP_INTERRUPTED);
     flag = 0;
     CHECK(take_real(must_call(context, "sum", ARGS(neap_arg(one)))) == 1);
     neap_release(x);

@@ -14,7 +14,7 @@ static void check_readable(const neap_tensor *tensor) {
 }
 
 static neap_status try_safetensors(neap_context *context, const char *bytes, size_t count) {
-    neap_archive *archive = NULL;
+    neap_archive *archive = nullptr;
     const neap_status status = neap_decode(context, bytes, count, NEAP_CPU, &archive);
     for (size_t i = 0; archive && i < archive->tensor_count; i++)
         check_readable(archive->tensors[i].tensor);
@@ -23,7 +23,7 @@ static neap_status try_safetensors(neap_context *context, const char *bytes, siz
 }
 
 static neap_status try_npy(neap_context *context, const char *bytes, size_t count) {
-    neap_tensor *tensor = NULL;
+    neap_tensor *tensor = nullptr;
     const neap_status status = neap_decode_npy(context, bytes, count, NEAP_CPU, &tensor);
     if (tensor)
         check_readable(tensor);
@@ -32,9 +32,9 @@ static neap_status try_npy(neap_context *context, const char *bytes, size_t coun
 }
 
 static neap_status try_csv(neap_context *context, const char *bytes, size_t count) {
-    neap_csv *csv = NULL;
+    neap_csv *csv = nullptr;
     const neap_csv_options options = {.keep_empty_rows = count % 3, .header = count / 3 % 3};
-    const neap_status status = neap_decode_csv(context, bytes, count, count % 2 ? &options : NULL, &csv);
+    const neap_status status = neap_decode_csv(context, bytes, count, count % 2 ? &options : nullptr, &csv);
     if (csv)
         check_readable(csv->matrix);
     for (int64_t i = 0; csv && csv->names && i < neap_layout_of(csv->matrix)->shape[1]; i++)
@@ -43,8 +43,8 @@ static neap_status try_csv(neap_context *context, const char *bytes, size_t coun
     return status;
 }
 
-static neap_status try_json(neap_context *context __attribute__((unused)), const char *bytes, size_t count) {
-    neap_json *root = NULL;
+static neap_status try_json([[maybe_unused]] neap_context *context, const char *bytes, size_t count) {
+    neap_json *root = nullptr;
     const neap_status status = neap_decode_json(bytes, count, &root);
     neap_json_free(root);
     return status;
@@ -63,7 +63,7 @@ static void corrupt(neap_context *context, decoder decode, const char *whole, si
     int refused = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         const size_t count = draw(&seed, 4) ? size : 1 + draw(&seed, size);
-        char *bytes = count ? malloc(count) : NULL;
+        char *bytes = count ? malloc(count) : nullptr;
         if (!bytes)
             abort();
         memcpy(bytes, whole, count);
@@ -88,7 +88,7 @@ static void corrupt_encoded(neap_context *context, decoder decode, neap_tensor *
 }
 
 TEST(damaged_bytes_are_read_or_refused) {
-    neap_tensor *x = must_call(context, "rand", ARGS(SHAPE(2, 3))), *encoded = NULL;
+    neap_tensor *x = must_call(context, "rand", ARGS(SHAPE(2, 3))), *encoded = nullptr;
     neap_tensor *mask = must_call(context, "ones", ARGS(SHAPE(5), neap_string("bool")));
     const neap_archive archive = {(neap_named_tensor[]){{"x", x}, {"mask", mask}}, 2,
                                   &(neap_metadata){"a", "b"}, 1};
@@ -105,8 +105,8 @@ TEST(damaged_bytes_are_read_or_refused) {
 }
 
 TEST(an_archive_refuses_a_name_that_is_given_twice) {
-    neap_tensor *x = must_call(context, "rand", ARGS(SHAPE(2))), *encoded = NULL;
-    const neap_archive archive = {(neap_named_tensor[]){{"x", x}, {"x", x}}, 2, NULL, 0};
+    neap_tensor *x = must_call(context, "rand", ARGS(SHAPE(2))), *encoded = nullptr;
+    const neap_archive archive = {(neap_named_tensor[]){{"x", x}, {"x", x}}, 2, nullptr, 0};
     CHECK(neap_encode(context, &archive, &encoded) == NEAP_INVALID && error_has("'x' is given twice") &&
           !encoded);
     neap_release(x);

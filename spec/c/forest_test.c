@@ -135,17 +135,17 @@ static void *predict_on_own_thread(void *argument) {
         check_rows(context, p->s, p->forest, ROWS);
         neap_context_free(context);
     }
-    return NULL;
+    return nullptr;
 }
 
 TEST(threads_share_a_forest) {
-    predictor shared = {new_sample(), NULL};
+    predictor shared = {new_sample(), nullptr};
     CHECK(!forest_new(context, &shared.s->parts, &shared.forest));
     pthread_t threads[4];
     for (int i = 0; i < 4; i++)
-        CHECK(pthread_create(&threads[i], NULL, predict_on_own_thread, &shared) == 0);
+        CHECK(pthread_create(&threads[i], nullptr, predict_on_own_thread, &shared) == 0);
     for (int i = 0; i < 4; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     neap_forest_release(shared.forest);
 }
 
@@ -154,7 +154,7 @@ TEST(a_forest_refuses_bad_parts_and_a_short_row) {
     const char *names[COLUMNS];
     for (int c = 0; c < COLUMNS; c++)
         names[c] = c == 2 ? "caf\xe9" : "tea";
-    neap_forest *forest = NULL;
+    neap_forest *forest = nullptr;
     forest_parts parts = s->parts;
     parts.names = names;
     CHECK(forest_new(context, &parts, &forest) == NEAP_INVALID && error_has("column 3 must be UTF-8"));
@@ -195,7 +195,7 @@ static int live_a_life(neap_context *context, const forest_parts *parts, neap_te
     neap_tensor *same = must_call(context, "equal", ARGS(neap_arg(first), neap_arg(last)));
     neap_value value;
     CHECK(!neap_read(same, 0, 1, &value) && value.as.boolean);
-    for (neap_tensor **t = (neap_tensor *[]){text, first, last, gains, same, NULL}; *t; t++)
+    for (neap_tensor **t = (neap_tensor *[]){text, first, last, gains, same, nullptr}; *t; t++)
         neap_release(*t);
     neap_forest_release(made);
     neap_forest_release(decoded);

@@ -35,7 +35,7 @@ TEST(a_frozen_run_allocates_nothing_once_warm) {
     neap_tensor *w = seeded_matrix(context, 1), *x = seeded_matrix(context, 2), *stand_in;
     neap_tensor *strided =
         must_call(context, "transpose", ARGS(neap_arg(x), neap_integer(1), neap_integer(2)));
-    neap_tensor *loss = must_call(context, "zeros", ARGS(neap_integers(NULL, 0)));
+    neap_tensor *loss = must_call(context, "zeros", ARGS(neap_integers(nullptr, 0)));
     neap_plan *plan;
     CHECK(neap_freeze_begin(context, &x, 1, &stand_in, &plan) == NEAP_OK);
     stand_in = replaced(stand_in, descend(context, w, stand_in));

@@ -25,7 +25,7 @@ static void *run_in_new_state(void *shared) {
         printf("# %s\n", lua_tostring(L, -1));
     s->result = lua_tonumber(L, -1);
     lua_close(L);
-    return NULL;
+    return nullptr;
 }
 
 static const char seed_compute_and_fail[] =
@@ -48,9 +48,9 @@ TEST(states_on_two_threads_each_get_what_they_get_alone) {
         run_in_new_state(&alone[i]);
     }
     for (int i = 0; i < 2; i++)
-        CHECK(pthread_create(&threads[i], NULL, run_in_new_state, &together[i]) == 0);
+        CHECK(pthread_create(&threads[i], nullptr, run_in_new_state, &together[i]) == 0);
     for (int i = 0; i < 2; i++) {
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
         CHECK(together[i].result == alone[i].result);
     }
     CHECK(alone[0].result != alone[1].result);

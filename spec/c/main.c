@@ -34,7 +34,7 @@ bool test_check(bool ok, const char *text, const char *file, int line) {
 }
 
 neap_tensor *must_call(neap_context *context, const char *name, const neap_value *args, int count) {
-    neap_tensor *result = NULL;
+    neap_tensor *result = nullptr;
     if (!CHECK(neap_call(context, name, args, count, &result) == NEAP_OK))
         abort();
     return result;
@@ -48,16 +48,16 @@ double take_real(neap_tensor *tensor) {
 }
 
 bool error_has(const char *text) {
-    return strstr(neap_last_error(), text) != NULL;
+    return strstr(neap_last_error(), text) != nullptr;
 }
 
 int main(int argc, char **argv) {
-    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    (void)setvbuf(stdout, nullptr, _IOLBF, 0);
     for (int i = 0; i < test_count; i++) {
         if (argc > 1 && strcmp(argv[1], tests[i].name) == 0)
             continue;
         const int before = failures;
-        neap_context *context = NULL;
+        neap_context *context = nullptr;
         if (CHECK(neap_context_new(&context) == NEAP_OK)) {
             tests[i].run(context);
             CHECK(neap_live_bytes(context) == 0);

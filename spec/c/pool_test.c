@@ -42,13 +42,13 @@ static void *run_jobs(void *unused) {
 
 TEST(each_item_runs_once_even_with_two_callers) {
     pthread_t other;
-    CHECK(pthread_create(&other, NULL, run_jobs, NULL) == 0);
-    run_jobs(NULL);
-    pthread_join(other, NULL);
+    CHECK(pthread_create(&other, nullptr, run_jobs, nullptr) == 0);
+    run_jobs(nullptr);
+    pthread_join(other, nullptr);
 }
 
 /* The caller's item waits for another thread to take the other one. */
-static void meet(void *shared, int64_t first UNUSED, int64_t end UNUSED, int worker) {
+static void meet(void *shared, [[maybe_unused]] int64_t first, [[maybe_unused]] int64_t end, int worker) {
     atomic_bool *joined = shared;
     if (worker != 0)
         *joined = true;
@@ -104,13 +104,13 @@ TEST(a_forked_child_gets_a_pool_of_its_own) {
 static void put(const char *root, const char *name, const char *text) {
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "%s/%s", root, name);
-    FILE *file = text ? fopen(path, "w") : NULL;
+    FILE *file = text ? fopen(path, "w") : nullptr;
     CHECK(text ? file && fputs(text, file) >= 0 && fclose(file) == 0 : remove(path) == 0);
 }
 
 TEST(the_tightest_cgroup_quota_counts) {
     char root[] = "/tmp/neap-cgroup-XXXXXX", group[PATH_MAX];
-    CHECK(mkdtemp(root) != NULL);
+    CHECK(mkdtemp(root) != nullptr);
     (void)snprintf(group, sizeof group, "%s/game", root);
     CHECK(mkdir(group, 0700) == 0);
     put(group, "cpu.max", "max 100000\n");
@@ -123,5 +123,5 @@ TEST(the_tightest_cgroup_quota_counts) {
     const char *const made[] = {
         "game/cpu.max", "game/cpu.cfs_quota_us", "game/cpu.cfs_period_us", "game", "cpu.max", ""};
     for (size_t i = 0; i < sizeof made / sizeof *made; i++)
-        put(root, made[i], NULL);
+        put(root, made[i], nullptr);
 }

@@ -43,7 +43,7 @@ static const char *exchange(void *user, int to, const void *sent, size_t sent_by
     while (own->bytes > 0)
         pthread_cond_wait(&net->changed, &net->lock);
     pthread_mutex_unlock(&net->lock);
-    return NULL;
+    return nullptr;
 }
 
 static void *rank_main(void *rank) {
@@ -52,7 +52,7 @@ static void *rank_main(void *rank) {
     neap_team_free(self->team);
     CHECK(neap_live_bytes(self->context) == 0);
     neap_context_free(self->context);
-    return NULL;
+    return nullptr;
 }
 
 void run_ranks(int size, void (*work)(test_rank *self), void *user) {
@@ -66,8 +66,8 @@ void run_ranks(int size, void (*work)(test_rank *self), void *user) {
             abort();
     }
     for (int i = 0; i < size; i++)
-        if (!CHECK(pthread_create(&threads[i], NULL, rank_main, &ranks[i]) == 0))
+        if (!CHECK(pthread_create(&threads[i], nullptr, rank_main, &ranks[i]) == 0))
             abort();
     for (int i = 0; i < size; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 }

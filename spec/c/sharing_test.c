@@ -18,25 +18,25 @@ static atomic_int workers_left;
 
 static void *run_worker(void *own) {
     const worker *w = own;
-    neap_context *context = NULL;
+    neap_context *context = nullptr;
     if (CHECK(neap_context_new(&context) == NEAP_OK))
         w->run(context, w->number);
     neap_context_free(context);
     workers_left--;
-    return NULL;
+    return nullptr;
 }
 
 static void start_workers(worker *workers, void (*run)(neap_context *context, int number)) {
     workers_left = WORKERS;
     for (int i = 0; i < WORKERS; i++) {
         workers[i] = (worker){.number = i, .run = run};
-        CHECK(pthread_create(&workers[i].thread, NULL, run_worker, &workers[i]) == 0);
+        CHECK(pthread_create(&workers[i].thread, nullptr, run_worker, &workers[i]) == 0);
     }
 }
 
 static void join_workers(worker *workers) {
     for (int i = 0; i < WORKERS; i++)
-        pthread_join(workers[i].thread, NULL);
+        pthread_join(workers[i].thread, nullptr);
 }
 
 static neap_object must_find(neap_context *context, const char *name) {
@@ -46,7 +46,7 @@ static neap_object must_find(neap_context *context, const char *name) {
 }
 
 static void must_publish(neap_context *context, const char *name, neap_object_kind kind, void *object) {
-    neap_object published = {NEAP_OBJECT_NONE, {NULL}};
+    neap_object published = {NEAP_OBJECT_NONE, {nullptr}};
     CHECK(neap_publish(context, name, neap_object_of(kind, object), &published) == NEAP_OK);
     neap_object_release(published);
 }
@@ -62,7 +62,7 @@ static int64_t accepted_at[2][WORKERS][BATCHES]; /* by accumulator: the stamp, o
 static atomic_long flushes;
 
 static neap_stats marked_batch(neap_context *context, int number, int batch) {
-    neap_stats stats = {0};
+    neap_stats stats = {};
     CHECK(!neap_from_data(context, NEAP_INT32, 1, (int64_t[]){2}, (int32_t[]){number, SHARED_PARTITION},
                           &stats.partition_ids) &&
           !neap_from_data(context, NEAP_INT64, 2, (int64_t[]){2, 2}, (int64_t[]){batch, 0, 0, 0},
@@ -115,7 +115,7 @@ TEST(every_accepted_batch_is_in_exactly_one_flush) {
     static const char *const names[] = {"first", "second"};
     neap_accumulator *accumulators[2];
     for (int i = 0; i < 2; i++) {
-        CHECK(neap_accumulator_new(context, &(neap_slot_shapes){0}, 1, &accumulators[i]) == NEAP_OK);
+        CHECK(neap_accumulator_new(context, &(neap_slot_shapes){}, 1, &accumulators[i]) == NEAP_OK);
         must_publish(context, names[i], NEAP_OBJECT_ACCUMULATOR, accumulators[i]);
     }
     worker workers[WORKERS];
@@ -143,8 +143,8 @@ enum { LARGE_BATCH = 140000 };
 
 /* Odd workers have too many keys for parts, so that both ways of summing meet on the pool. */
 static void add_large_batch(neap_context *context, int number) {
-    neap_addition addition = {must_find(context, "large").as.accumulator, {0}, false};
-    neap_stats *stats = &addition.batch, summary = {0};
+    neap_addition addition = {must_find(context, "large").as.accumulator, {}, false};
+    neap_stats *stats = &addition.batch, summary = {};
     neap_accumulator_counts counts;
     stats->partition_ids = must_call(context, "randint",
                                      ARGS(neap_integer(1), neap_integer(number % 2 ? 50000 : 9),
@@ -163,7 +163,7 @@ static void add_large_batch(neap_context *context, int number) {
 TEST(a_summary_never_holds_part_of_a_batch) {
     neap_accumulator *accumulator;
     worker workers[WORKERS];
-    CHECK(neap_accumulator_new(context, &(neap_slot_shapes){0}, 0, &accumulator) == NEAP_OK);
+    CHECK(neap_accumulator_new(context, &(neap_slot_shapes){}, 0, &accumulator) == NEAP_OK);
     must_publish(context, "large", NEAP_OBJECT_ACCUMULATOR, accumulator);
     start_workers(workers, add_large_batch);
     join_workers(workers);
@@ -187,7 +187,7 @@ static void write_rows(neap_context *context, int number) {
 
 TEST(a_builder_finishes_only_once_every_thread_has_written) {
     neap_concat_builder *builder;
-    neap_tensor *result = NULL;
+    neap_tensor *result = nullptr;
     worker workers[WORKERS];
     CHECK(neap_concat_builder_new(context, NEAP_FLOAT32, NEAP_CPU, 2, (int64_t[]){ROWS, WIDTH}, &builder) ==
           NEAP_OK);
@@ -197,7 +197,7 @@ TEST(a_builder_finishes_only_once_every_thread_has_written) {
         last = workers_left == 0;
         CHECK(!neap_concat_builder_finish(context, builder, &result) || error_has("has not been written"));
     }
-    const float *values = CHECK(result != NULL) ? data_of(result) : NULL;
+    const float *values = CHECK(result != nullptr) ? data_of(result) : nullptr;
     for (int i = 0, row = 1; values && row <= ROWS; i++, row = 1 + i / WIDTH)
         CHECK(values[i] == (row == 1 ? values[0] : row));
     join_workers(workers);
@@ -209,14 +209,14 @@ TEST(a_builder_finishes_only_once_every_thread_has_written) {
 enum { SNAPSHOT_LENGTH = 100 };
 
 static void push_scalars(neap_context *context, neap_list *list, int value) {
-    neap_tensor *scalar = must_call(context, "full", ARGS(neap_integers(NULL, 0), neap_real(value)));
+    neap_tensor *scalar = must_call(context, "full", ARGS(neap_integers(nullptr, 0), neap_real(value)));
     for (int i = 0; i < SNAPSHOT_LENGTH; i++)
         CHECK(neap_list_push(context, list, neap_object_of(NEAP_OBJECT_TENSOR, scalar)) == NEAP_OK);
     neap_release(scalar);
 }
 
 static double sum_of(neap_context *context, const neap_list *list) {
-    neap_tensor *stacked = NULL;
+    neap_tensor *stacked = nullptr;
     CHECK(neap_list_stack(context, list, NEAP_UNKNOWN, &stacked) == NEAP_OK);
     const double sum = take_real(must_call(context, "sum", ARGS(neap_arg(stacked))));
     neap_release(stacked);

@@ -35,7 +35,7 @@ static bool take_pattern(neap_context *context, neap_tensor *t, int factor) {
 }
 
 static neap_status sum(test_rank *self, neap_tensor *t) {
-    return neap_all_reduce(self->context, self->team, &(neap_named_tensor){NULL, t}, 1, NEAP_SUM);
+    return neap_all_reduce(self->context, self->team, &(neap_named_tensor){nullptr, t}, 1, NEAP_SUM);
 }
 
 static void check_still_works(test_rank *self) {
@@ -62,7 +62,7 @@ static void sum_and_broadcast(test_rank *self) {
 
 TEST(teams_of_every_size_sum_and_broadcast) {
     for (int size = 1; size <= MOST_TEST_RANKS; size++)
-        run_ranks(size, sum_and_broadcast, NULL);
+        run_ranks(size, sum_and_broadcast, nullptr);
     sum_and_broadcast(&(test_rank){.context = context, .rank = 1, .size = 1});
 }
 
@@ -73,7 +73,7 @@ static void sum_many(test_rank *self) {
     int64_t bytes = 0;
     for (int i = 0; i < COUNT; i++) {
         const int64_t count = i == 20 || i == 21 ? LARGE : SMALL;
-        tensors[i] = (neap_named_tensor){NULL, pattern(self->context, count, self->rank, dtypes[i % 4])};
+        tensors[i] = (neap_named_tensor){nullptr, pattern(self->context, count, self->rank, dtypes[i % 4])};
         bytes += count * (int64_t[]){4, 4, 8, 1}[i % 4];
     }
     CHECK(neap_all_reduce(self->context, self->team, tensors, COUNT, NEAP_SUM) == NEAP_OK);
@@ -84,13 +84,13 @@ static void sum_many(test_rank *self) {
 }
 
 TEST(many_tensors_travel_in_few_messages_and_large_ones_in_parts) {
-    run_ranks(3, sum_many, NULL);
+    run_ranks(3, sum_many, nullptr);
 }
 
 static void average_noise(test_rank *self) {
     neap_tensor **results = self->user;
     neap_set_random_state(self->context, (neap_random_state){self->rank, 0});
-    neap_named_tensor noise = {NULL, must_call(self->context, "randn", ARGS(SHAPE(1001)))};
+    neap_named_tensor noise = {nullptr, must_call(self->context, "randn", ARGS(SHAPE(1001)))};
     CHECK(neap_all_reduce(self->context, self->team, &noise, 1, NEAP_MEAN) == NEAP_OK);
     results[self->rank - 1] = noise.tensor;
     CHECK(neap_barrier(self->context, self->team) == NEAP_OK);
@@ -100,14 +100,14 @@ static void average_noise(test_rank *self) {
 }
 
 TEST(every_rank_gets_the_same_bits) {
-    run_ranks(7, average_noise, (neap_tensor *[7]){NULL});
+    run_ranks(7, average_noise, (neap_tensor *[7]){nullptr});
 }
 
 /* Rank r gives r - 1 units of rows, each filled with r. */
 static void gather_rows(test_rank *self) {
     const int64_t unit = *(const int64_t *)self->user;
     const neap_value shape = SHAPE((self->rank - 1) * unit, 2);
-    neap_tensor *own = must_call(self->context, "full", ARGS(shape, neap_real(self->rank))), *all = NULL;
+    neap_tensor *own = must_call(self->context, "full", ARGS(shape, neap_real(self->rank))), *all = nullptr;
     if (CHECK(team_gather(self->context, self->team, own, &all) == NEAP_OK)) {
         const float *data = neap_layout_of(all)->data;
         bool is_in_order = neap_layout_of(all)->shape[0] == unit * self->size * (self->size - 1) / 2;
@@ -127,7 +127,7 @@ TEST(gathering_joins_rows_in_the_order_of_the_ranks) {
 
 static void disagree(test_rank *self) {
     const bool is_odd_one = self->rank == 4;
-    neap_tensor *t = pattern(self->context, is_odd_one ? 3 : 2, self->rank, "float32"), *all = NULL;
+    neap_tensor *t = pattern(self->context, is_odd_one ? 3 : 2, self->rank, "float32"), *all = nullptr;
     CHECK(sum(self, t) == NEAP_INVALID);
     CHECK(
         error_has("all_reduce: the ranks disagree: rank 1 has the tensor as float32 {2}, but rank 4 has the "
@@ -142,7 +142,7 @@ static void disagree(test_rank *self) {
 }
 
 TEST(ranks_that_disagree_all_fail_and_change_nothing) {
-    run_ranks(5, disagree, NULL);
+    run_ranks(5, disagree, nullptr);
 }
 
 static neap_status task(test_rank *self, neap_status own) {
@@ -157,17 +157,18 @@ static void fail_alone(test_rank *self) {
         CHECK(strcmp(neap_last_error(), fails ? "bad luck" : "rank 2 failed: bad luck") == 0);
     }
     CHECK(task(self, (neap_status[]){NEAP_NO_MEMORY, NEAP_OK, NEAP_DEVICE}[self->rank - 1]) == NEAP_DEVICE);
-    CHECK(sum(self, NULL) == NEAP_INVALID && error_has("is missing"));
-    CHECK(neap_all_reduce(self->context, self->team, NULL, fails ? -1 : 0, NEAP_SUM) && error_has("is -1"));
+    CHECK(sum(self, nullptr) == NEAP_INVALID && error_has("is missing"));
+    CHECK(neap_all_reduce(self->context, self->team, nullptr, fails ? -1 : 0, NEAP_SUM) &&
+          error_has("is -1"));
     // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): that is the mistake to be refused
-    CHECK(neap_all_reduce(self->context, self->team, NULL, 0, fails ? 9 : 0) && error_has("9 is not a"));
-    CHECK(neap_broadcast(self->context, self->team, NULL, 0, fails ? 4 : 1) &&
+    CHECK(neap_all_reduce(self->context, self->team, nullptr, 0, fails ? 9 : 0) && error_has("9 is not a"));
+    CHECK(neap_broadcast(self->context, self->team, nullptr, 0, fails ? 4 : 1) &&
           error_has("4 is outside 1..3"));
     check_still_works(self);
 }
 
 TEST(a_failure_of_one_rank_is_that_of_all_and_is_passed_on_once) {
-    run_ranks(3, fail_alone, NULL);
+    run_ranks(3, fail_alone, nullptr);
 }
 
 static void leave_early(test_rank *self) {
@@ -183,8 +184,8 @@ static void lose_the_network(test_rank *self) {
 }
 
 TEST(a_team_ends_when_a_rank_leaves_or_its_transport_fails) {
-    run_ranks(3, leave_early, NULL);
-    run_ranks(2, lose_the_network, NULL);
+    run_ranks(3, leave_early, nullptr);
+    run_ranks(2, lose_the_network, nullptr);
 }
 
 static neap_status sum_overlapping(test_rank *self, neap_tensor *t, neap_tensor *part) {
@@ -196,7 +197,7 @@ static neap_status sum_overlapping(test_rank *self, neap_tensor *t, neap_tensor 
 static void fail_each_allocation(test_rank *self) {
     int failures = 0;
     for (bool has_failed = true; has_failed; failures += has_failed) {
-        neap_tensor *t = pattern(self->context, 100, 1, "float32"), *all = NULL;
+        neap_tensor *t = pattern(self->context, 100, 1, "float32"), *all = nullptr;
         neap_tensor *part =
             must_call(self->context, "slice", ARGS(neap_arg(t), neap_integer(1), neap_integer(2)));
         CHECK(neap_barrier(self->context, self->team) == NEAP_OK);
@@ -217,7 +218,7 @@ static void fail_each_allocation(test_rank *self) {
 }
 
 TEST(each_allocation_of_a_collective_call_can_fail) {
-    run_ranks(2, fail_each_allocation, NULL);
+    run_ranks(2, fail_each_allocation, nullptr);
 }
 
 static void sum_in_lua(test_rank *self) {
@@ -234,16 +235,18 @@ static void sum_in_lua(test_rank *self) {
 }
 
 TEST(a_host_gives_its_own_team_to_a_lua_state) {
-    run_ranks(2, sum_in_lua, NULL);
+    run_ranks(2, sum_in_lua, nullptr);
 }
 
-static const char *refuse(UNUSED void *user, UNUSED int to, UNUSED const void *sent, UNUSED size_t sent_bytes,
-                          UNUSED int from, UNUSED void *received, UNUSED size_t received_bytes) {
+static const char *refuse([[maybe_unused]] void *user, [[maybe_unused]] int to,
+                          [[maybe_unused]] const void *sent, [[maybe_unused]] size_t sent_bytes,
+                          [[maybe_unused]] int from, [[maybe_unused]] void *received,
+                          [[maybe_unused]] size_t received_bytes) {
     return "nobody is there";
 }
 
 TEST(making_a_team_checks_its_transport_and_can_run_out_of_memory) {
-    neap_team *team = NULL;
+    neap_team *team = nullptr;
     CHECK(neap_team_new(&(neap_transport){.rank = 1, .size = 2}, &team) && error_has("no 'exchange'"));
     CHECK(neap_team_new(&(neap_transport){0, 2, .exchange = refuse}, &team) &&
           error_has("0 is outside 1..2"));
@@ -252,11 +255,11 @@ TEST(making_a_team_checks_its_transport_and_can_run_out_of_memory) {
     long turn = 0;
     while (!team) {
         heap_failure_countdown = ++turn;
-        const neap_status status = neap_team_new(&(neap_transport){1, 2, 1 << 20, refuse, NULL}, &team);
+        const neap_status status = neap_team_new(&(neap_transport){1, 2, 1 << 20, refuse, nullptr}, &team);
         CHECK(status == (team ? NEAP_OK : NEAP_NO_MEMORY));
     }
     heap_failure_countdown = 0;
-    CHECK(turn > 4 && neap_team_threads(team) == 1 && neap_team_threads(NULL) == neap_threads(context));
+    CHECK(turn > 4 && neap_team_threads(team) == 1 && neap_team_threads(nullptr) == neap_threads(context));
     neap_team_free(team);
-    CHECK(neap_team_world(&team) == NEAP_OK && team == NULL);
+    CHECK(neap_team_world(&team) == NEAP_OK && team == nullptr);
 }

@@ -44,7 +44,7 @@ char *image_encode(const image_contents *contents, size_t *bytes) {
 }
 
 bool image_decode(const char *image, image_contents *contents) {
-    *contents = (image_contents){0};
+    *contents = (image_contents){};
     if (strncmp(image, signature, strlen(signature)) != 0)
         return false;
     char *field, header[HEADER_BYTES];
@@ -65,6 +65,6 @@ bool image_decode(const char *image, image_contents *contents) {
     if (checksum(contents->object, contents->object_bytes) == object_sum)
         return true;
     free(contents->object);
-    contents->object = NULL;
+    contents->object = nullptr;
     return false;
 }

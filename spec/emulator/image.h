@@ -2,7 +2,6 @@
 #ifndef NEAP_EMULATOR_IMAGE_H
 #define NEAP_EMULATOR_IMAGE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct {

@@ -16,7 +16,7 @@ void report(const char *format, ...) {
 
 const char *setting(const char *name) {
     const char *text = getenv(name);
-    return text && *text ? text : NULL;
+    return text && *text ? text : nullptr;
 }
 
 long long number_setting(const char *name, long long otherwise) {
@@ -55,5 +55,5 @@ char *formatted(const char *format, ...) {
     va_start(arguments, format);
     const int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return must(length < 0 ? NULL : text);
+    return must(length < 0 ? nullptr : text);
 }

@@ -19,7 +19,7 @@ typedef struct settings {
 } settings;
 
 static void choose(const choices *c, settings *out) {
-    static const char *const marks[] = {NULL, ",", ".", " ", "'", "\xC2\xA0", "\"", "\n"};
+    static const char *const marks[] = {nullptr, ",", ".", " ", "'", "\xC2\xA0", "\"", "\n"};
     static const char *const names[] = {"a", "b", "", "a b"};
     *out = (settings){.missing = {neap_string("-"), neap_string("1")}};
     size_t count = 0;
@@ -34,7 +34,7 @@ static void choose(const choices *c, settings *out) {
                                       .keep_empty_rows = c->keep_empty_rows % 3,
                                       .skip = c->skip % 4,
                                       .rows = c->rows,
-                                      .columns = count ? out->columns : NULL,
+                                      .columns = count ? out->columns : nullptr,
                                       .column_count = count,
                                       .missing = out->missing,
                                       .missing_count = c->missing % 3};
@@ -102,7 +102,7 @@ static neap_csv *decode(neap_context *context, int threads, const char *bytes, s
     REQUIRE(!neap_set_threads(context, threads));
     const neap_status status =
         neap_decode_csv(context, bytes + sizeof(choices), count - sizeof(choices), &chosen->options, &table);
-    return accepted(status) ? table : NULL;
+    return accepted(status) ? table : nullptr;
 }
 
 void check_csv(neap_context *context, const char *bytes, size_t count) {
@@ -111,7 +111,7 @@ void check_csv(neap_context *context, const char *bytes, size_t count) {
     settings chosen;
     choose((const choices *)bytes, &chosen);
     neap_csv *in_parts = decode(context, 2, bytes, count, &chosen);
-    char *refusal = in_parts ? NULL : strdup(neap_last_error());
+    char *refusal = in_parts ? nullptr : strdup(neap_last_error());
     neap_csv *whole = decode(context, 1, bytes, count, &chosen);
     if (whole) {
         REQUIRE(in_parts && same_bits(whole->matrix, in_parts->matrix));

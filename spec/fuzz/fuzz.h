@@ -9,7 +9,7 @@ typedef void format_check(neap_context *context, const char *bytes, size_t count
 format_check check_safetensors, check_npy, check_idx, check_csv, check_list, check_forest;
 
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(#condition, __FILE__, __LINE__))
-_Noreturn void fuzz_fail(const char *text, const char *file, int line);
+[[noreturn]] void fuzz_fail(const char *text, const char *file, int line);
 
 /* The two arguments that stand for the bytes of an encoding. */
 #define CONTENTS(tensor) neap_layout_of(tensor)->data, neap_layout_of(tensor)->numel

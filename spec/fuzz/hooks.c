@@ -23,14 +23,14 @@ static const struct format *format;
 static neap_context *context;
 static volatile sig_atomic_t seconds_left, seconds_on_input;
 
-static void count_second(int signal __attribute__((unused))) {
+static void count_second([[maybe_unused]] int signal) {
     if (++seconds_on_input > HANG_SECONDS)
         abort();
     if (--seconds_left == 0)
         (void)raise(SIGUSR1); /* libFuzzer's request for a clean end */
 }
 
-int LLVMFuzzerInitialize(int *count __attribute__((unused)), char ***arguments __attribute__((unused))) {
+int LLVMFuzzerInitialize([[maybe_unused]] int *count, [[maybe_unused]] char ***arguments) {
     const char *name = getenv("FUZZ_FORMAT"), *seconds = getenv("FUZZ_SECONDS");
     for (size_t i = 0; name && i < sizeof formats / sizeof *formats; i++)
         if (strcmp(name, formats[i].name) == 0)
@@ -38,9 +38,9 @@ int LLVMFuzzerInitialize(int *count __attribute__((unused)), char ***arguments _
     REQUIRE(format);
     REQUIRE(!neap_context_new(&context) && !neap_set_threads(context, 1));
     REQUIRE(!neap_set_memory_limit(context, NEAP_CPU, MEMORY_LIMIT));
-    seconds_left = seconds ? (int)strtol(seconds, NULL, 10) : 0;
+    seconds_left = seconds ? (int)strtol(seconds, nullptr, 10) : 0;
     REQUIRE(signal(SIGPROF, count_second) != SIG_ERR);
-    return setitimer(ITIMER_PROF, &(struct itimerval){{1, 0}, {1, 0}}, NULL);
+    return setitimer(ITIMER_PROF, &(struct itimerval){{1, 0}, {1, 0}}, nullptr);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {

@@ -61,7 +61,7 @@ static neap_tensor *read_as_idx(neap_context *context, const char *bytes, size_t
     neap_tensor *tensor;
     const neap_status status = neap_read_idx(context, path, &tensor);
     close(descriptor);
-    return accepted(status) ? tensor : NULL;
+    return accepted(status) ? tensor : nullptr;
 }
 
 void check_idx(neap_context *context, const char *bytes, size_t count) {

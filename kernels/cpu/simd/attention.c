@@ -45,7 +45,7 @@ static void multiply_strips(const block *own, const keyed_matrix *matrix, bool b
                        cols = {matrix->col_offsets, matrix->all.cols};
     multiply_gathered(&(gathered_product){(const elem *)matrix->all.data + own->key * matrix->all.row_stride,
                                           by_key ? keys : cols, by_key ? cols : keys, right, QUERY_BLOCK, to,
-                                          QUERY_BLOCK, QUERY_BLOCK, NULL, !by_key});
+                                          QUERY_BLOCK, QUERY_BLOCK, nullptr, !by_key});
 }
 
 static block start_block(const attention_head *head, int64_t query, char **workspace) {
@@ -91,7 +91,7 @@ INLINE vec peak_or_zero(vec peak) {
 static void attend(const attention_head *head, int64_t query, char *workspace) {
     block own = start_block(head, query, &workspace);
     const int64_t width = head->v.all.cols;
-    strip *sums = memset(workspace, 0, width * sizeof(strip)), peaks, totals = {{{0}}};
+    strip *sums = memset(workspace, 0, width * sizeof(strip)), peaks, totals = {};
     FOR_PARTS(v)
     peaks.part[v] = -v_infinity();
     while (score_next_keys(&own)) {
@@ -106,7 +106,7 @@ static void attend(const attention_head *head, int64_t query, char *workspace) {
             for (int64_t d = 0; own.key > 0 && d < width; d++)
                 sums[d].part[v] *= fading;
         }
-        strip added = {{{0}}};
+        strip added = {};
         for (int64_t k = 0; k < own.keys; k++)
             FOR_PARTS(v)
         added.part[v] += own.scores[k].part[v] = v_exp_nonpositive(own.scores[k].part[v] - shifts.part[v]);
@@ -154,7 +154,7 @@ static void add_to_keys(const block *own, const strip *weights, const key_gradie
                                           to->sums + own->key * to->stride,
                                           to->stride,
                                           to->stride,
-                                          NULL,
+                                          nullptr,
                                           true});
 }
 
@@ -162,7 +162,7 @@ static void attend_block_backward(const attention_head *head, int64_t query, con
                                   const key_gradient *dv, char *workspace) {
     block own = start_block(head, query, &workspace);
     strip *grads = take(&workspace, dv->cols * QUERY_BLOCK), *dq = (strip *)workspace;
-    strip peaks = {{{0}}}, shares = peaks, expected = peaks;
+    strip peaks = {}, shares = peaks, expected = peaks;
     memcpy(&peaks, (const elem *)head->terms + SOFTMAX_PEAK * head->q.rows + query,
            own.queries * sizeof(elem));
     memcpy(&shares, (const elem *)head->terms + SOFTMAX_SHARE * head->q.rows + query,

@@ -98,7 +98,7 @@ static void repeat(const void *element, void *to, int64_t count) {
     if (bits == 0 && count >= 1024)
         memset(to, 0, count * sizeof(elem));
     else
-        FOR_VECTORS(count, v_store_some((elem *)to + at, (vec)(bits + (mask){0}), some));
+        FOR_VECTORS(count, v_store_some((elem *)to + at, (vec)(bits + (mask){}), some));
 }
 
 INLINE void load_as(neap_dtype dtype, tile from, elem *to, int64_t to_row_stride) {
@@ -162,7 +162,7 @@ static void turn_and_convert(tile from, elem *to, int64_t to_row_stride) {
     static const convert_loops *const turners[] = {&CONVERT_OF(u8), &CONVERT_OF(i16), &CONVERT_OF(i32),
                                                    &CONVERT_OF(i64)};
     enum { BLOCK_ROW_BYTES = 512, BLOCK_ROWS = 32 };
-    _Alignas(WIDEST_VECTOR) char block[BLOCK_ROWS * BLOCK_ROW_BYTES];
+    alignas(WIDEST_VECTOR) char block[BLOCK_ROWS * BLOCK_ROW_BYTES];
     const int64_t size = dtype_size(from.dtype), cols = BLOCK_ROW_BYTES / size;
     for (int64_t r = 0; r < from.rows; r += BLOCK_ROWS)
         for (int64_t c = 0; c < from.cols; c += cols) {

@@ -137,7 +137,7 @@ static void scan_rows(const panel *from, void *to) {
 static void scan_columns(const panel *from, void *to) {
     for (int64_t first = 0; first < from->cols; first += COLUMN_BLOCK) {
         const panel block = column_block(from, first);
-        running sums[COLUMN_BLOCK] = {0};
+        running sums[COLUMN_BLOCK] = {};
         for (int64_t r = 0; r < block.rows; r++) {
             const elem *x = (const elem *)block.data + r * block.row_stride;
             elem *y = (elem *)to + first + r * block.row_stride;

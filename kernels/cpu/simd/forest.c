@@ -5,7 +5,7 @@
 /* Rows that share the loads of a crown's tests. More would not fit the registers. */
 enum { STRIPE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2, STRIPE = STRIPE_VECTORS * LANES };
 enum { WALKERS = 8 };
-_Static_assert(STRIPE % WALKERS == 0, "every walker starts from an end of the crown");
+static_assert(STRIPE % WALKERS == 0, "every walker starts from an end of the crown");
 
 typedef struct stripe {
     mask part[STRIPE_VECTORS];
@@ -20,7 +20,7 @@ typedef struct crown {
 INLINE stripe ends_below_0(crown c, int node) {
     stripe ends;
     FOR_UNROLLED (int v = 0; v < STRIPE_VECTORS; v++)
-        ends.part[v] = c.ends[node] - (mask){0};
+        ends.part[v] = c.ends[node] - (mask){};
     return ends;
 }
 
@@ -96,7 +96,7 @@ static void make_keys(int32_t *keys, int64_t count) {
 /* Rows past the last have keys that mean nothing, but any key leads to some leaf. */
 static void add_tree(const int32_t *table, const packed_tree *tree, const int32_t *keys, int64_t rows,
                      float *sums) {
-    _Alignas(VECTOR_BYTES) uint32_t ends[FOREST_BLOCK];
+    alignas(VECTOR_BYTES) uint32_t ends[FOREST_BLOCK];
     for (int64_t r = 0; r < rows; r += STRIPE)
         find_ends(table, tree, keys + r, ends + r);
     for (int64_t r = 0; r < rows && tree->goes_on; r += WALKERS)
@@ -110,7 +110,7 @@ static void score_block(const forest_attrs *attrs, const int32_t *table, int32_t
     const packed_output *outputs = packed_outputs(attrs, table);
     make_keys(keys, (int64_t)attrs->used_columns * FOREST_BLOCK);
     for (int64_t k = 0, t = 0; k < attrs->outputs; k++) {
-        _Alignas(VECTOR_BYTES) float sums[FOREST_BLOCK];
+        alignas(VECTOR_BYTES) float sums[FOREST_BLOCK];
         for (int r = 0; r < FOREST_BLOCK; r++)
             sums[r] = outputs[k].start;
         for (; t < outputs[k].end_tree; t++)

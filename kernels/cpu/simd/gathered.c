@@ -91,7 +91,7 @@ static void multiply(const gathered_product *whole) {
     for (int64_t col = 0; col < whole->cols; col += STRIP_COLS) {
         part.cols = min_i64(whole->cols - col, STRIP_COLS);
         part.c = (elem *)whole->c + col;
-        part.bias = whole->bias ? (const elem *)whole->bias + col : NULL;
+        part.bias = whole->bias ? (const elem *)whole->bias + col : nullptr;
         for (int64_t k = 0; k < depth; k += piece) {
             part.depth = (offset_table){whole->depth.offsets + k, min_i64(piece, depth - k)};
             part.b = (const elem *)whole->b + k * whole->b_stride + col;

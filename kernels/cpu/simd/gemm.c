@@ -86,7 +86,7 @@ static void multiply_rows(const gemm_args *args, int64_t first, int64_t end, voi
             p.b_stride = is_strip(b) ? b->row_stride : strip_width(b, col);
             p.c = (elem *)args->c + row * args->c_stride + col;
             p.cols = min_i64(STRIP_COLS, b->cols - col);
-            p.bias = args->bias ? (const elem *)args->bias + col : NULL;
+            p.bias = args->bias ? (const elem *)args->bias + col : nullptr;
             multiply_gathered(&p);
         }
     }

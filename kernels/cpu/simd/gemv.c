@@ -24,7 +24,7 @@ INLINE panel read_lines(neap_dtype dtype, const tile *matrix, int64_t row, int64
 INLINE vec load_as(neap_dtype dtype, const char *line, int64_t at, int64_t count) {
 #ifdef WIDENS_HALVES
     if (dtype != ELEM_DTYPE) {
-        uint16_t halves __attribute__((vector_size(VECTOR_BYTES / 2))) = {0};
+        uint16_t halves __attribute__((vector_size(VECTOR_BYTES / 2))) = {};
         memcpy(&halves, line + at * sizeof(uint16_t), min_i64(count, LANES) * sizeof(uint16_t));
 #if VECTOR_BYTES == 64
         return dtype == NEAP_FLOAT16 ? (vec)_mm512_cvtph_ps((__m256i)halves)
@@ -40,7 +40,7 @@ INLINE vec load_as(neap_dtype dtype, const char *line, int64_t at, int64_t count
 
 INLINE void add_dots(neap_dtype dtype, panel lines, int64_t count, const elem *vector, vec *sums) {
     const int64_t size = dtype_size(dtype);
-    vec even[LINES] = {{0}}, odd[LINES] = {{0}};
+    vec even[LINES] = {}, odd[LINES] = {};
     int64_t done = 0;
     for (; done + 2 * LANES <= lines.cols; done += 2 * LANES)
         FOR_UNROLLED (int r = 0; r < count; r++) {
@@ -62,7 +62,7 @@ INLINE void dot_lines(neap_dtype dtype, const tile *matrix, int64_t row, int64_t
     elem buffer[LINES * LINE_LENGTH];
     tile rows = tile_part(matrix, row, count, 0, matrix->cols);
     rows.row_stride *= spacing;
-    vec sums[LINES] = {{0}};
+    vec sums[LINES] = {};
     for (int64_t col = 0; col < rows.cols; col += LINE_LENGTH)
         add_dots(dtype, read_lines(dtype, &rows, 0, col, buffer), count, vector + col, sums);
     FOR_UNROLLED (int r = 0; r < count; r++)

@@ -2,6 +2,8 @@
  * cache for its later passes. */
 #include "kernels/cpu/simd/fold.h"
 
+#include <stddef.h>
+
 /* Long sums are taken in stretches, which keeps their rounding error from growing with the length. */
 enum { STRETCH = 2048, COLUMN_STRETCH = 256, COLUMN_VECTORS = NORM_COLUMNS / LANES };
 
@@ -20,10 +22,10 @@ INLINE sums sum_deviations(const elem *x, int64_t count, vec mean, const elem *g
         plain[k] += g; \
         weighted[k] = v_fma(g, deviation, weighted[k]); \
     } while (0)
-    sums all = {{0}, {0}};
+    sums all = {};
     for (int64_t first = 0; first < count; first += STRETCH) {
         const int64_t end = min_i64(first + STRETCH, count);
-        vec plain[4] = {{0}}, weighted[4] = {{0}};
+        vec plain[4] = {}, weighted[4] = {};
         int64_t done = first;
         for (; done + 4 * LANES <= end; done += 4 * LANES)
             FOR_UNROLLED (int k = 0; k < 4; k++)
@@ -53,7 +55,7 @@ INLINE moments moments_of(const norm_args *args, vec mean, sums deviations, vec 
 
 INLINE moments row_moments(const norm_args *args, const elem *x, vec share) {
     const vec mean = args->centers ? fold_row(FOLD_SUM, x, args->x.cols) * share : ZERO;
-    return moments_of(args, mean, totals_of(sum_deviations(x, args->x.cols, mean, NULL, NULL)), share);
+    return moments_of(args, mean, totals_of(sum_deviations(x, args->x.cols, mean, nullptr, nullptr)), share);
 }
 
 INLINE vec normal_of(vec x, const moments *own) {
@@ -88,7 +90,7 @@ static void rows_backward(const norm_args *shared) {
     for (int64_t r = 0; r < args.x.rows; r++, x += cols, grad += cols, y += cols) {
         const moments row = row_moments(&args, x, share);
         const sums terms = weight ? sum_deviations(x, cols, row.mean, grad, weight)
-                                  : sum_deviations(x, cols, row.mean, grad, NULL);
+                                  : sum_deviations(x, cols, row.mean, grad, nullptr);
         const vec level = args.centers ? v_total(terms.plain) * share : ZERO;
         const vec along = (v_total(terms.weighted) * share - level * row.correction) * row.scale;
         FOR_VECTORS(cols, {
@@ -104,10 +106,10 @@ static void rows_backward(const norm_args *shared) {
 }
 
 INLINE sums sum_channel(const panel *x, vec mean, const elem *grad) {
-    sums all = {{0}, {0}};
+    sums all = {};
     for (int64_t r = 0; r < x->rows; r++) {
         const sums row = sum_deviations((const elem *)x->data + r * x->row_stride, x->cols, mean,
-                                        grad ? grad + r * x->row_stride : NULL, NULL);
+                                        grad ? grad + r * x->row_stride : nullptr, nullptr);
         all.plain += row.plain;
         all.weighted += row.weighted;
     }
@@ -124,8 +126,8 @@ static void normalize_channel(const norm_args *shared) {
     const elem *x = args.x.data;
     elem *y = args.result;
     const vec share = v_splat(1.0 / (double)(args.x.rows * args.x.cols));
-    const vec mean = v_total(sum_channel(&args.x, ZERO, NULL).plain) * share;
-    const moments own = moments_of(&args, mean, totals_of(sum_channel(&args.x, mean, NULL)), share);
+    const vec mean = v_total(sum_channel(&args.x, ZERO, nullptr).plain) * share;
+    const moments own = moments_of(&args, mean, totals_of(sum_channel(&args.x, mean, nullptr)), share);
     const vec weight = scalar_or(args.weight, 1), bias = scalar_or(args.bias, 0);
     for (int64_t r = 0; r < args.x.rows; r++, x += args.x.row_stride, y += args.x.row_stride)
         FOR_VECTORS(
@@ -148,7 +150,7 @@ INLINE slopes slopes_of(const norm_args *args, vec mean, vec variance, vec weigh
 /* Tells the analyzer, which has seen the sums test it for the forward pass. */
 INLINE const elem *grad_of(const norm_args *args) {
     if (!args->grad)
-        __builtin_unreachable();
+        unreachable();
     return args->grad;
 }
 
@@ -206,9 +208,9 @@ static void normalize_columns(const norm_args *shared) {
     const vec share = v_splat(1.0 / (double)args.x.rows);
     sums totals[COLUMN_VECTORS];
     moments own[COLUMN_VECTORS];
-    sum_columns(&args.x, NULL, NULL, totals);
+    sum_columns(&args.x, nullptr, nullptr, totals);
     FOR_VECTORS(args.x.cols, v_store_some(means + at, totals[at / LANES].plain * share, some));
-    sum_columns(&args.x, means, NULL, totals);
+    sum_columns(&args.x, means, nullptr, totals);
     FOR_VECTORS(args.x.cols, {
         own[at / LANES] = moments_of(&args, v_load_some(means + at, some), totals[at / LANES], share);
         v_store_some(means + at, own[at / LANES].mean + own[at / LANES].correction, some);

@@ -9,10 +9,10 @@ enum { STRETCH = 2048, COLUMN_BLOCK = 256, COLUMN_STRETCH = 256 };
 
 /* The sum of e^(x - peak) in every lane. With `keep`, the terms are stored in y. */
 INLINE vec sum_exponentials(const elem *x, int64_t count, vec peak, bool keep, elem *y, int64_t ahead) {
-    vec total = {0};
+    vec total = {};
     for (int64_t first = 0; first < count; first += STRETCH) {
         const int64_t length = min_i64(STRETCH, count - first);
-        vec sum = {0};
+        vec sum = {};
         FOR_VECTORS(length, {
             __builtin_prefetch(x + first + at + ahead);
             vec term = v_exp_nonpositive(v_load_padded(x + first + at, some, -v_infinity()) - peak);
@@ -88,7 +88,7 @@ static void cross_entropy(const panel *logits, const int64_t *labels, void *to) 
         for (int64_t lane = 0; lane < some; lane++) {
             const elem *x = (const elem *)logits->data + (at + lane) * logits->row_stride;
             vec peak = fold_row(FOLD_MAX, x, logits->cols);
-            totals[lane] = sum_exponentials(x, logits->cols, peak, false, NULL, logits->row_stride)[0];
+            totals[lane] = sum_exponentials(x, logits->cols, peak, false, nullptr, logits->row_stride)[0];
             chosen[lane] = x[labels[at + lane] - 1] - peak[0];
         }
         v_store_some((elem *)to + at, v_log(totals) - chosen, some);

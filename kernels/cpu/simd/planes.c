@@ -5,7 +5,7 @@
 #define FOR_TAPS(window, ...) \
     for (int64_t i = down.first; i < down.end; i++) \
         for (int64_t j = across.first; j < across.end; j++) { \
-            const int64_t tap UNUSED = i * (window).x.taps + j; \
+            [[maybe_unused]] const int64_t tap = i * (window).x.taps + j; \
             const int64_t at = (down.start + i * (window).y.dilation) * (window).x.size + across.start + \
                                j * (window).x.dilation; \
             __VA_ARGS__; \
@@ -51,11 +51,11 @@ INLINE mask outdoes(vec later, vec earlier) {
 INLINE vec find_peak(const window_attrs *window, const vec *x, tap_range down, tap_range across,
                      mask *winner) {
     vec peak = -v_infinity();
-    *winner = (elem_bits)(down.first * window->x.taps + across.first) - (mask){0};
+    *winner = (elem_bits)(down.first * window->x.taps + across.first) - (mask){};
     FOR_TAPS(*window, {
         const mask wins = outdoes(x[at], peak);
         peak = v_blend(wins, x[at], peak);
-        *winner = (mask)v_blend(wins, (vec)((elem_bits)tap - (mask){0}), (vec)*winner);
+        *winner = (mask)v_blend(wins, (vec)((elem_bits)tap - (mask){}), (vec)*winner);
     })
     return peak;
 }
@@ -83,7 +83,7 @@ static void pick(const window_attrs *window, const void *x, const void *values, 
     if (values)
         pick_in(*window, x, values, to);
     else
-        pick_in(*window, x, NULL, to);
+        pick_in(*window, x, nullptr, to);
 }
 
 static void spread(const window_attrs *window, const void *x, const void *values, void *to) {
@@ -100,7 +100,7 @@ typedef struct square_peaks {
 
 /* Lane i takes lane (i >> right << left) + offset. */
 INLINE vec v_gather_lanes(vec x, int right, int left, int offset) {
-    mask order = {0};
+    mask order = {};
     FOR_UNROLLED (int i = 0; i < LANES; i++)
         order[i] = ((i >> right << left) + offset) % LANES;
     return v_permute(x, order);
@@ -108,7 +108,7 @@ INLINE vec v_gather_lanes(vec x, int right, int left, int offset) {
 
 INLINE square_peaks find_square_peaks(vec upper, vec lower) {
     vec rows[2] = {upper, lower};
-    mask is_right = {0}, winners[2];
+    mask is_right = {}, winners[2];
     FOR_UNROLLED (int i = 1; i < LANES; i += 2)
         is_right[i] = -1;
     FOR_UNROLLED (int r = 0; r < 2; r++) {

@@ -9,7 +9,7 @@ static void words(neap_random_state stream, int64_t batch, uint32_t *restrict to
             philox_round(stream.seed, round, to + i, PHILOX_BLOCKS);
 }
 
-static void uniform(neap_random_state stream, int64_t batch, int bits UNUSED, void *result) {
+static void uniform(neap_random_state stream, int64_t batch, [[maybe_unused]] int bits, void *result) {
     elem *to = result;
 #ifdef SIMD_f32
     uint32_t word[RANDOM_BATCH];

@@ -37,7 +37,7 @@ INLINE vec load_pieces(const elem *from, int64_t stride, int pieces) {
 #elif defined(X86_PREFIX) && VECTOR_BYTES == 32
     return (vec)_mm256_loadu2_m128i((const void *)(from + (pieces - 1) * stride), (const void *)from);
 #else
-    vec x = {0};
+    vec x = {};
     FOR_UNROLLED (int p = 0; p < pieces; p++)
         memcpy((elem *)&x + p * PIECE, from + p * stride, 16);
     return x;

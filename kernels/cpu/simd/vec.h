@@ -98,7 +98,7 @@ typedef elem vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef elem_bits mask __attribute__((vector_size(VECTOR_BYTES)));
 
 /* Subtracting zero broadcasts, and unlike adding it keeps the sign of -0. */
-#define v_splat(x) ((elem)(x) - (vec){0})
+#define v_splat(x) ((elem)(x) - (vec){})
 #define v_pick(condition, yes, no) v_blend((mask)(condition), yes, no)
 #define v_all(condition) v_all_set((mask)(condition))
 
@@ -121,7 +121,7 @@ INLINE bool v_all_set(mask condition) {
 
 /* Set in the first `count` lanes. */
 INLINE mask v_first(int64_t count) {
-    mask lane = {0};
+    mask lane = {};
     FOR_UNROLLED (int i = 0; i < LANES; i++)
         lane[i] = i;
     return (mask)(lane < (elem_bits)count);
@@ -146,11 +146,11 @@ INLINE vec v_load_some(const elem *from, int64_t count) {
 #elif defined(X86_PREFIX) && VECTOR_BYTES == 32 && ELEM_BYTES >= 4
     return (vec)_mm256_maskload_ps((const float *)from, (__m256i)v_first(count));
 #elif ELEM_BYTES < 4
-    vec x = {0};
+    vec x = {};
     memcpy(&x, from, count * sizeof *from);
     return x;
 #else
-    vec x = {0};
+    vec x = {};
     FOR_UNROLLED (int i = 0; i < LANES - 1; i++)
         x[i] = i < count ? from[i] : 0;
     return x;
@@ -230,7 +230,7 @@ INLINE vec v_permute(vec x, mask order) {
 
 /* Lane i takes lane i ^ distance: log2(LANES) such steps combine every lane with every other. */
 INLINE vec v_exchange(vec x, int distance) {
-    mask order = {0};
+    mask order = {};
     FOR_UNROLLED (int i = 0; i < LANES; i++)
         order[i] = i ^ distance;
     return v_permute(x, order);

@@ -24,7 +24,7 @@ static struct {
 static const char *failure_of(int code) {
     int length;
     if (code == MPI_SUCCESS)
-        return NULL;
+        return nullptr;
     if (MPI_Error_string(code, mpi.failure, &length) != MPI_SUCCESS)
         (void)snprintf(mpi.failure, sizeof mpi.failure, "MPI error %d", code);
     return mpi.failure;
@@ -41,7 +41,7 @@ static const char *failure_of(int code) {
 static void pause_after(double waited) {
     const double nap = waited / 64 < LONGEST_NAP_SECONDS ? waited / 64 : LONGEST_NAP_SECONDS;
     if (waited > YIELD_SECONDS)
-        nanosleep(&(struct timespec){.tv_nsec = (long)(nap * 1e9)}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = (long)(nap * 1e9)}, nullptr);
     else if (mpi.is_crowded || waited > SPIN_SECONDS)
         sched_yield();
 }
@@ -51,7 +51,7 @@ static const char *await(MPI_Request *requests, int count) {
     for (int done = false;; pause_after(MPI_Wtime() - start)) {
         TRY_MPI(MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE));
         if (done)
-            return NULL;
+            return nullptr;
     }
 }
 
@@ -59,7 +59,7 @@ static const char *check_thread(void) {
     int is_main = true;
     if (mpi.needs_main_thread)
         TRY_MPI(MPI_Is_thread_main(&is_main));
-    return is_main ? NULL : "MPI was started for one thread, and this is another";
+    return is_main ? nullptr : "MPI was started for one thread, and this is another";
 }
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows of waiting for a request, but not of testing
@@ -75,7 +75,7 @@ static const char *exchange(void *user, int to, const void *sent, size_t sent_by
         TRY_MPI(MPI_Irecv(received, (int)received_bytes, MPI_BYTE, from - 1, 0, mpi.ranks, &requests[0]));
     refusal = sent_bytes > 0
                   ? failure_of(MPI_Isend(sent, (int)sent_bytes, MPI_BYTE, to - 1, 0, mpi.ranks, &requests[1]))
-                  : NULL;
+                  : nullptr;
     if (!refusal)
         refusal = await(requests, 2);
     /* The caller's buffer is about to go. */
@@ -113,10 +113,10 @@ static const char *start(void) {
     if (has_ended)
         return "the host has ended MPI, which cannot start again";
     if (!has_started) {
-        TRY_MPI(MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level));
+        TRY_MPI(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level));
         TRY_MPI(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
         mpi.process = getpid();
-        if (on_exit(end_at_exit, NULL) != 0)
+        if (on_exit(end_at_exit, nullptr) != 0)
             return "out of memory";
     }
     TRY_MPI(MPI_Query_thread(&level));
@@ -141,7 +141,7 @@ static const char *count_sharers(int *sharers) {
         if ((!is_known || CPU_ISSET(core, &allowed)) && users[core] > *sharers)
             *sharers = users[core];
     mpi.is_crowded = is_known && *sharers > CPU_COUNT(&allowed);
-    return NULL;
+    return nullptr;
 }
 
 const char *neap_mpi_open(bool (*leave)(void), neap_transport *out) {
@@ -155,8 +155,8 @@ const char *neap_mpi_open(bool (*leave)(void), neap_transport *out) {
     TRY_MPI(MPI_Comm_set_errhandler(mpi.ranks, MPI_ERRORS_RETURN));
     TRY_MPI(MPI_Comm_rank(mpi.ranks, &out->rank));
     TRY_MPI(MPI_Comm_size(mpi.ranks, &out->size));
-    TRY_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave_at_finalize, &key, NULL));
-    TRY_MPI(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
+    TRY_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave_at_finalize, &key, nullptr));
+    TRY_MPI(MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr));
     out->rank++;
     return count_sharers(&out->sharers);
 }

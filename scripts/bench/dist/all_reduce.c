@@ -11,7 +11,7 @@ static neap_context *context;
 static neap_team *team;
 
 static bool with_neap(neap_tensor *t) {
-    return neap_all_reduce(context, team, &(neap_named_tensor){NULL, t}, 1, NEAP_SUM) == NEAP_OK;
+    return neap_all_reduce(context, team, &(neap_named_tensor){nullptr, t}, 1, NEAP_SUM) == NEAP_OK;
 }
 
 static bool with_mpi(neap_tensor *t) {

@@ -23,7 +23,7 @@ static bool is_handle(cublasHandle_t handle) {
 
 static CUcontext current_context(void) {
     CUcontext current;
-    return cuCtxGetCurrent(&current) == CUDA_SUCCESS ? current : NULL;
+    return cuCtxGetCurrent(&current) == CUDA_SUCCESS ? current : nullptr;
 }
 
 /* With no current context, the real one would make the primary context current and leave it so. That would

@@ -86,7 +86,7 @@ FOR_EACH_PROCESSOR static void multiply_panels(double *tile, const double *a, co
                                                int64_t depth) {
     typedef double lanes
         __attribute__((vector_size(TILE_ROWS / 2 * sizeof(double)), aligned(sizeof(double))));
-    lanes sums[TILE_COLUMNS][2] = {0};
+    lanes sums[TILE_COLUMNS][2] = {};
     for (int64_t i = 0; i < depth; i++, a += TILE_ROWS, b += TILE_COLUMNS)
 #pragma GCC unroll 4
         for (int column = 0; column < TILE_COLUMNS; column++) {

@@ -44,7 +44,7 @@ static struct {
     int line;
 } barrier;
 
-__attribute__((noreturn)) static void switch_for_good(void *fiber) {
+[[noreturn]] static void switch_for_good(void *fiber) {
     void *abandoned;
     fiber_switch(&abandoned, fiber);
     abort();
@@ -59,7 +59,7 @@ void kernel_fault(CUresult error, const char *format, ...) {
     report("%s, block (%u, %u, %u), thread (%u, %u, %u): %s", launch.called->name, blockIdx.x, blockIdx.y,
            blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z, what);
     for (int i = 0; i < thread_count; i++)
-        threads[i].fiber = NULL;
+        threads[i].fiber = nullptr;
     block.result = error;
     switch_for_good(block.host);
 }
@@ -136,7 +136,7 @@ static void try_to_complete(int warp_index, int lane) {
     wake(warp_index, members);
 }
 
-__attribute__((noreturn)) static void barrier_is_divergent(void) {
+[[noreturn]] static void barrier_is_divergent(void) {
     kernel_fault(CUDA_ERROR_LAUNCH_FAILED, "divergent barrier: some threads end without reaching %s:%d",
                  barrier.file, barrier.line);
 }
@@ -155,11 +155,11 @@ static void end_thread(void) {
 
 static void *take_fiber(thread *suspended) {
     void *fiber = suspended->fiber;
-    suspended->fiber = NULL;
+    suspended->fiber = nullptr;
     return fiber;
 }
 
-__attribute__((noreturn)) static void run_threads(void) {
+[[noreturn]] static void run_threads(void) {
     void (*const run)(void *const *) = launch.called->kernel->run;
     const int stack = block.stack;
     for (;;) {
@@ -191,7 +191,7 @@ static void wake_all(void) {
 }
 
 CUresult block_run(bool reversed) {
-    block = (__typeof__(block)){.is_reversed = reversed};
+    block = (typeof(block)){.is_reversed = reversed};
     barrier.arrived = barrier.votes = 0;
     for (int i = 0, left = thread_count; left > 0; i++, left -= WARP_SIZE)
         warps[i] = (warp){.alive = left >= WARP_SIZE ? ~0u : (1u << left) - 1};

@@ -46,7 +46,7 @@ void capture_discard(work_queue *stream) {
     while (*link != own)
         link = &(*link)->next;
     *link = own->next;
-    stream->capture = NULL;
+    stream->capture = nullptr;
     queue_discard(&own->pieces);
     free(own);
 }
@@ -88,13 +88,13 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *handle) {
     if (!handle || !queue)
         return CUDA_ERROR_INVALID_VALUE;
     capture *own = queue->capture;
-    *handle = NULL;
+    *handle = nullptr;
     if (!own)
         return CUDA_ERROR_ILLEGAL_STATE;
     if (own->mode != CU_STREAM_CAPTURE_MODE_RELAXED && !pthread_equal(own->thread, pthread_self()))
         return CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
     if (!own->is_spoilt) {
-        work_queue pieces = {0};
+        work_queue pieces = {};
         queue_copy(&pieces, &own->pieces);
         *handle = graph_of(current, pieces, own->allocates);
     }

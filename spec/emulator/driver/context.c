@@ -3,8 +3,8 @@
 
 enum { STACK_CAPACITY = 64 };
 
-static _Thread_local CUcontext stack[STACK_CAPACITY];
-static _Thread_local int depth;
+static thread_local CUcontext stack[STACK_CAPACITY];
+static thread_local int depth;
 static CUcontext primary;
 
 static void destroy(void *object) {
@@ -18,7 +18,7 @@ static void destroy(void *object) {
 static CUcontext create(void) {
     context *created = zeroed(sizeof *created);
     created->default_queue.owner = created;
-    return created->handle = handle_open(CONTEXT_HANDLE, created, NULL, destroy);
+    return created->handle = handle_open(CONTEXT_HANDLE, created, nullptr, destroy);
 }
 
 /* CUDA sets no limit, but only pushes that are never popped get this deep. */
@@ -94,6 +94,6 @@ CUresult cuCtxGetCurrent(CUcontext *handle) {
     ENTER_DRIVER();
     if (!handle)
         return CUDA_ERROR_INVALID_VALUE;
-    *handle = depth ? stack[depth - 1] : NULL;
+    *handle = depth ? stack[depth - 1] : nullptr;
     return CUDA_SUCCESS;
 }

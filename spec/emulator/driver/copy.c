@@ -41,7 +41,7 @@ static CUresult check_host_side(const void *start, size_t bytes, bool *is_pageab
     const allocation *a = allocation_at(address);
     *is_pageable = !range_holds(arena, address, 1);
     const bool is_valid =
-        *is_pageable ? start != NULL : a && a->is_pinned && range_holds(a->bytes, address, bytes);
+        *is_pageable ? start != nullptr : a && a->is_pinned && range_holds(a->bytes, address, bytes);
     return is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -62,7 +62,7 @@ CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, CU
     bool is_pageable;
     TRY(check_transfer(current, queue, to, from, bytes, &is_pageable));
     copy *c = queue_add(queue, run_copy, sizeof *c + (is_pageable ? bytes : 0));
-    *c = (copy){.to = as_pointer(to), .from = is_pageable ? NULL : from, .bytes = bytes};
+    *c = (copy){.to = as_pointer(to), .from = is_pageable ? nullptr : from, .bytes = bytes};
     if (is_pageable)
         memcpy(c->staged, from, bytes);
     return CUDA_SUCCESS;

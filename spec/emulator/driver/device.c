@@ -20,7 +20,7 @@ void driver_unlock(const int *held) {
 
 /* CUDA does not survive a fork, and cannot be started again in the child. */
 static void disable_in_child(void) {
-    pthread_mutex_init(&lock, NULL);
+    pthread_mutex_init(&lock, nullptr);
     gpu.is_initialized = false;
     is_forked = true;
 }
@@ -62,7 +62,7 @@ CUresult cuInit(unsigned flags) {
     if (!memory_start() || !fiber_start())
         return CUDA_ERROR_OUT_OF_MEMORY;
     catch_bad_divisions();
-    pthread_atfork(NULL, NULL, disable_in_child);
+    pthread_atfork(nullptr, nullptr, disable_in_child);
     gpu.is_initialized = true;
     return CUDA_SUCCESS;
 }
@@ -81,7 +81,7 @@ CUresult cuDriverGetVersion(int *version) {
 static CUresult describe_error(CUresult error, const char **text, bool by_name) {
     if (!text)
         return CUDA_ERROR_INVALID_VALUE;
-    *text = NULL;
+    *text = nullptr;
 #define DESCRIBE(name, value, description) \
     case name: *text = by_name ? #name : description; break;
     switch (error) { DRIVER_RESULTS(DESCRIBE) }

@@ -21,7 +21,7 @@ static void on_trap(int signal, siginfo_t *details, void *interrupted) {
         registers[REG_RSP] = (registers[REG_RSP] & -16) - 8;
         registers[REG_RIP] = (greg_t)end_kernel;
     } else {
-        sigaction(signal, &host_action, NULL);
+        sigaction(signal, &host_action, nullptr);
     }
 }
 

@@ -143,7 +143,7 @@ extern range arena;
 extern allocation **arena_pages;
 
 static inline allocation *allocation_at(uintptr_t address) {
-    return address - arena.start < arena.bytes ? arena_pages[(address - arena.start) >> PAGE_SHIFT] : NULL;
+    return address - arena.start < arena.bytes ? arena_pages[(address - arena.start) >> PAGE_SHIFT] : nullptr;
 }
 
 bool memory_start(void);
@@ -204,7 +204,7 @@ void block_shape(uint3 shape);
 /* Runs the block at blockIdx. */
 CUresult block_run(bool reversed);
 /* Reports a fault of the running thread, and ends the kernel. */
-__attribute__((noreturn)) PRINTS(2) void kernel_fault(CUresult error, const char *format, ...);
+[[noreturn]] PRINTS(2) void kernel_fault(CUresult error, const char *format, ...);
 
 /* division.c */
 void catch_bad_divisions(void);

@@ -4,8 +4,6 @@
 
 #include "spec/emulator/api.h"
 
-#include <stdbool.h>
-
 /* Runs when its stream gets that far. An error is sticky: the context fails from then on. */
 typedef CUresult work_function(void *payload);
 

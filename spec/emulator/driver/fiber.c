@@ -42,7 +42,7 @@ static bool is_usable[BLOCK_THREADS];
 
 bool fiber_start(void) {
     const size_t bytes = (size_t)BLOCK_THREADS * STACK_BYTES;
-    void *start = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *start = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     fiber_stacks = (range){(uintptr_t)start, bytes};
     return start != MAP_FAILED;
 }
@@ -51,7 +51,7 @@ void *fiber_create(int stack, void (*entry)(void)) {
     char *bottom = (char *)as_pointer(fiber_stacks.start) + (size_t)stack * STACK_BYTES;
     if (!is_usable[stack] &&
         mprotect(bottom + GUARD_BYTES, STACK_BYTES - GUARD_BYTES, PROT_READ | PROT_WRITE))
-        must(NULL);
+        must(nullptr);
     is_usable[stack] = true;
     /* The tops are staggered, or they would all compete for the same lines of the cache. */
     void **frame = (void **)(bottom + STACK_BYTES - stack % 128 * 448) - FRAME_WORDS;

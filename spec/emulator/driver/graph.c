@@ -53,7 +53,7 @@ static CUresult add_node(CUgraphNode *handle, graph *g, const CUgraphNode *depen
         free(added.dependencies);
         return CUDA_ERROR_INVALID_VALUE;
     }
-    *handle = added.handle = handle_open(NODE_HANDLE, as_pointer(g->count + 1), NULL, keep_node);
+    *handle = added.handle = handle_open(NODE_HANDLE, as_pointer(g->count + 1), nullptr, keep_node);
     g->nodes = must(realloc(g->nodes, (g->count + 1) * sizeof *g->nodes));
     g->nodes[g->count++] = added;
     return CUDA_SUCCESS;
@@ -81,7 +81,7 @@ CUgraph graph_of(const context *owner, work_queue pieces, bool allocates) {
     graph *made = zeroed(sizeof *made);
     made->allocates = allocates;
     CUgraphNode only;
-    add_node(&only, made, NULL, 0, (node){.pieces = pieces});
+    add_node(&only, made, nullptr, 0, (node){.pieces = pieces});
     return handle_open(GRAPH_HANDLE, made, owner, destroy);
 }
 
@@ -130,7 +130,7 @@ static CUresult clone_child(CUgraph handle, work_queue *pieces) {
 CUresult cuGraphAddChildGraphNode(CUgraphNode *handle, CUgraph parent, const CUgraphNode *dependencies,
                                   size_t count, CUgraph child) {
     ENTER_CONTEXT(current);
-    node added = {0};
+    node added = {};
     TRY(clone_child(child, &added.pieces));
     return add_node(handle, handle_find(GRAPH_HANDLE, parent), dependencies, count, added);
 }
@@ -159,7 +159,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph source, unsign
 static CUresult update(CUgraphExec executable, CUgraphNode handle, bool is_kernel, work_queue *pieces) {
     const graph *g = handle_find(EXECUTABLE_HANDLE, executable);
     size_t position;
-    node *n = g && find_node(g, handle, &position) ? &g->nodes[position] : NULL;
+    node *n = g && find_node(g, handle, &position) ? &g->nodes[position] : nullptr;
     const bool is_valid = n && n->is_kernel == is_kernel && queues_are_alike(&n->pieces, pieces) &&
                           !number_setting("NEAP_EMULATOR_NO_UPDATES", 0);
     queue_discard(is_valid ? &n->pieces : pieces);
@@ -171,14 +171,14 @@ static CUresult update(CUgraphExec executable, CUgraphNode handle, bool is_kerne
 CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode handle,
                                            const CUDA_KERNEL_NODE_PARAMS *parameters) {
     ENTER_CONTEXT(current);
-    work_queue pieces = {0};
+    work_queue pieces = {};
     TRY(queue_launch(current, &pieces, parameters));
     return update(executable, handle, true, &pieces);
 }
 
 CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode handle, CUgraph child) {
     ENTER_CONTEXT(current);
-    work_queue pieces = {0};
+    work_queue pieces = {};
     TRY(clone_child(child, &pieces));
     return update(executable, handle, false, &pieces);
 }

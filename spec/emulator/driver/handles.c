@@ -30,7 +30,7 @@ void *handle_open(handle_kind kind, void *object, const void *owner, void (*dest
 void *handle_find(handle_kind kind, const void *handle) {
     const uint32_t position = (uint32_t)(uintptr_t)handle;
     if (position >= slot_count || slots[position].handle != (uintptr_t)handle || slots[position].kind != kind)
-        return NULL;
+        return nullptr;
     return slots[position].object;
 }
 

@@ -13,11 +13,11 @@ typedef struct {
 /* The launch that is running has its parameters here, each aligned for any type. */
 static struct {
     void *table[EMULATOR_PARAMETER_COUNT];
-    _Alignas(PARAMETER_ALIGNMENT) char values[EMULATOR_PARAMETER_BYTES +
-                                              EMULATOR_PARAMETER_COUNT * PARAMETER_ALIGNMENT];
+    alignas(PARAMETER_ALIGNMENT) char values[EMULATOR_PARAMETER_BYTES +
+                                             EMULATOR_PARAMETER_COUNT * PARAMETER_ALIGNMENT];
 } arguments;
 
-_Alignas(1024) char emulator_dynamic_shared[MOST_SHARED_BYTES];
+alignas(1024) char emulator_dynamic_shared[MOST_SHARED_BYTES];
 uint3 blockIdx, gridDim;
 launch_state launch;
 

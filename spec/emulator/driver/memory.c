@@ -18,8 +18,8 @@ static size_t page_bytes, next_offset, device_bytes;
 static allocation *all, *opened;
 
 static void *reserve(size_t bytes, int protection) {
-    void *start = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return start == MAP_FAILED ? NULL : start;
+    void *start = mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return start == MAP_FAILED ? nullptr : start;
 }
 
 static size_t whole_pages(size_t bytes) {
@@ -97,7 +97,7 @@ static uintptr_t find_room(size_t bytes) {
 static allocation *allocate(const context *owner, size_t bytes, bool is_pinned) {
     const uintptr_t start = bytes <= arena.bytes / 4 + gpu.memory_bytes ? find_room(footprint(bytes)) : 0;
     if (!start)
-        return NULL;
+        return nullptr;
     allocation *a = zeroed(sizeof *a);
     *a = (allocation){.bytes = {start, bytes},
                       .owner = owner,
@@ -123,7 +123,7 @@ static void release(allocation *a) {
     else
         device_bytes -= a->bytes.bytes;
     madvise(as_pointer(a->bytes.start), whole_pages(a->bytes.bytes), MADV_DONTNEED);
-    assign_pages(a->bytes, NULL);
+    assign_pages(a->bytes, nullptr);
     *a->link = a->next;
     if (a->next)
         a->next->link = a->link;
@@ -151,7 +151,8 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
     TRY(capture_forbids("cuMemAlloc"));
     if (!address || !bytes)
         return CUDA_ERROR_INVALID_VALUE;
-    const allocation *a = bytes <= gpu.memory_bytes - device_bytes ? allocate(current, bytes, false) : NULL;
+    const allocation *a =
+        bytes <= gpu.memory_bytes - device_bytes ? allocate(current, bytes, false) : nullptr;
     if (!a)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *address = a->bytes.start;

@@ -27,7 +27,7 @@ static CUresult check_compatible(const image_contents *contents) {
 static void *open_library(const image_contents *contents) {
     static unsigned serial;
     char *path = formatted("%s/neap-emulator-%u-XXXXXX", temporary_directory(), serial++);
-    void *library = NULL;
+    void *library = nullptr;
     const int file = mkstemp(path);
     if (file >= 0) {
         if (write(file, contents->object, contents->object_bytes) == (ssize_t)contents->object_bytes)
@@ -97,7 +97,7 @@ CUresult cuModuleLoadData(CUmodule *handle, const void *image) {
     if (!image_decode(image, &contents))
         return contents.is_ptx ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_INVALID_IMAGE;
     const CUresult refusal = check_compatible(&contents);
-    void *library = refusal ? NULL : open_library(&contents);
+    void *library = refusal ? nullptr : open_library(&contents);
     if (!library) {
         free(contents.object);
         return refusal ? refusal : CUDA_ERROR_SHARED_OBJECT_INIT_FAILED;
@@ -142,7 +142,7 @@ static function *add_function(module *m, const char *name) {
     const emulator_kernel *kernel = dlsym(m->library, record_name);
     free(record_name);
     if (!kernel)
-        return NULL;
+        return nullptr;
     function *f = zeroed(sizeof *f);
     *f = (function){.name = must(strdup(name)), .home = m, .kernel = kernel, .next = m->functions};
     f->static_shared_bytes = static_shared_bytes(m, name);

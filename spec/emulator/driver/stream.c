@@ -13,7 +13,7 @@ struct work {
     work *next;
     work_function *run;
     size_t bytes;
-    _Alignas(16) char payload[];
+    alignas(16) char payload[];
 };
 
 typedef struct {
@@ -136,7 +136,7 @@ CUresult cuEventRecord(CUevent handle, CUstream stream) {
     event *recorded = handle_find(EVENT_HANDLE, handle);
     if (!recorded || recorded->owner != current)
         return CUDA_ERROR_INVALID_HANDLE;
-    queue_add(queue, NULL, 0);
+    queue_add(queue, nullptr, 0);
     *recorded = (event){.owner = current, .queue = queue, .position = queue->queued};
     return CUDA_SUCCESS;
 }

@@ -42,11 +42,11 @@ static FILE *create_file(const char *folder, const char *name) {
 
 /* The contents end in a zero that is not counted. NULL if the file cannot be read. */
 static char *read_file(const char *folder, const char *name, size_t *bytes) {
-    char *path = formatted("%s/%s", folder, name), *contents = NULL;
+    char *path = formatted("%s/%s", folder, name), *contents = nullptr;
     FILE *file = fopen(path, "re");
     free(path);
     if (!file)
-        return NULL;
+        return nullptr;
     struct stat status;
     if (fstat(fileno(file), &status) == 0) {
         contents = zeroed(status.st_size + 1);
@@ -100,7 +100,8 @@ static nvrtcResult run_compiler(const char *folder, const char *const *command, 
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
     char **environment = compiler_environment();
     pid_t child;
-    int status = 0, error = posix_spawnp(&child, command[0], &actions, NULL, (char **)command, environment);
+    int status = 0,
+        error = posix_spawnp(&child, command[0], &actions, nullptr, (char **)command, environment);
     free(environment);
     posix_spawn_file_actions_destroy(&actions);
     while (!error && waitpid(child, &status, 0) < 0)
@@ -122,7 +123,7 @@ static nvrtcResult preprocess(const char *folder, FILE *log) {
     char *prelude = formatted("%s/device/prelude.h", home);
     const char *const command[] = {
         "g++",       "-E",       "-xc++", "-std=c++17",     "-w", "-undef",  "-nostdinc",
-        "-Iinclude", "-include", prelude, "main/source.cu", "-o", "cuda.ii", NULL};
+        "-Iinclude", "-include", prelude, "main/source.cu", "-o", "cuda.ii", nullptr};
     const nvrtcResult result = run_compiler(folder, command, log);
     free(prelude);
     return result;
@@ -131,7 +132,7 @@ static nvrtcResult preprocess(const char *folder, FILE *log) {
 static bool rewrite(const char *folder) {
     size_t bytes;
     char *source = read_file(folder, "cuda.ii", &bytes);
-    FILE *out = source ? create_file(folder, "host.ii") : NULL;
+    FILE *out = source ? create_file(folder, "host.ii") : nullptr;
     if (out)
         rewrite_cuda(source, out);
     free(source);
@@ -162,7 +163,7 @@ static nvrtcResult compile_and_link(const char *folder, FILE *log) {
         "-Wl,--wrap=__asan_handle_no_return,--wrap=__ubsan_handle_type_mismatch_v1_abort",
         "-Wl,--wrap=__ubsan_handle_out_of_bounds_abort",
         "-shared", "-nostdlib", "-fno-use-linker-plugin", LINKER_OPTION, "-Wl,-z,defs",
-        "host.ii", driver, "-l:libm.so.6", "-l:libc.so.6", "-lgcc", "-o", "kernels.so", NULL};
+        "host.ii", driver, "-l:libm.so.6", "-l:libc.so.6", "-lgcc", "-o", "kernels.so", nullptr};
     // clang-format on
     const nvrtcResult result = run_compiler(folder, command, log);
     free(driver);

@@ -41,7 +41,7 @@ nvrtcResult nvrtcGetSupportedArchs(int *architectures) {
 static const char *value_of(const char *option, const char *long_form, const char *short_form) {
     if (strncmp(option, long_form, strlen(long_form)) == 0)
         return option + strlen(long_form);
-    return strncmp(option, short_form, strlen(short_form)) == 0 ? option + strlen(short_form) : NULL;
+    return strncmp(option, short_form, strlen(short_form)) == 0 ? option + strlen(short_form) : nullptr;
 }
 
 static bool parse_architecture(compile_options *parsed, const char *name) {

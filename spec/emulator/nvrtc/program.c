@@ -43,7 +43,7 @@ static void forget_results(nvrtcProgram program) {
     free(program->log);
     free(program->cubin);
     free(program->ptx);
-    program->log = program->cubin = program->ptx = NULL;
+    program->log = program->cubin = program->ptx = nullptr;
     program->cubin_bytes = program->ptx_bytes = 0;
 }
 
@@ -61,7 +61,7 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *destroyed) {
     free(program->source);
     free(program->name);
     free(program);
-    *destroyed = NULL;
+    *destroyed = nullptr;
     return NVRTC_SUCCESS;
 }
 
@@ -70,7 +70,7 @@ static nvrtcResult compile(nvrtcProgram program, const compile_options *options,
     real_job jobs[REAL_ARCHITECTURES];
     real_start(jobs, program, options);
 
-    char *host_log = NULL;
+    char *host_log = nullptr;
     size_t host_log_bytes;
     FILE *host_stream = must(open_memstream(&host_log, &host_log_bytes));
     image_contents contents = {.architecture = options->architecture};

@@ -9,7 +9,7 @@
     X(nvrtcVersion) \
     X(nvrtcCreateProgram) \
     X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcDestroyProgram)
-#define POINTER_TO(name) __typeof__(name) *name;
+#define POINTER_TO(name) typeof(name) *name;
 
 static struct {
     REAL_CALLS(POINTER_TO)
@@ -26,7 +26,7 @@ static bool load_from(const char *path) {
     if (!library)
         return false;
     bool complete = true;
-#define RESOLVE(name) complete &= (real.name = dlsym(library, #name)) != NULL;
+#define RESOLVE(name) complete &= (real.name = dlsym(library, #name)) != nullptr;
     REAL_CALLS(RESOLVE)
     /* Another copy of the emulator would lack this call. */
     return complete && dlsym(library, "nvrtcAddNameExpression");
@@ -85,7 +85,7 @@ static void *compile(void *argument) {
     if (heed_leaks)
         heed_leaks();
     free(options);
-    return NULL;
+    return nullptr;
 }
 
 void real_start(real_job *jobs, nvrtcProgram program, const compile_options *options) {
@@ -100,7 +100,7 @@ void real_start(real_job *jobs, nvrtcProgram program, const compile_options *opt
         jobs[i].skipped = !is_wanted || !real_is_loaded;
         if (jobs[i].skipped)
             continue;
-        jobs[i].started = pthread_create(&jobs[i].thread, NULL, compile, &jobs[i]) == 0;
+        jobs[i].started = pthread_create(&jobs[i].thread, nullptr, compile, &jobs[i]) == 0;
         if (!jobs[i].started)
             compile(&jobs[i]);
     }
@@ -131,7 +131,7 @@ nvrtcResult real_finish(real_job *jobs, FILE *log) {
     const real_job *shown = jobs;
     for (int i = 0; i < REAL_ARCHITECTURES; i++) {
         if (jobs[i].started)
-            pthread_join(jobs[i].thread, NULL);
+            pthread_join(jobs[i].thread, nullptr);
         if (jobs[i].result && !shown->result)
             shown = &jobs[i];
     }

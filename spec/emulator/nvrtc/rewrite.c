@@ -61,7 +61,7 @@ static token *tokenize(const char *source) {
 /* The bracket that closes this one, or the last token. */
 static token *closing(token *t) {
     for (int depth = 0; t->length; t++) {
-        depth += (strchr("([{", *t->start) != NULL) - (strchr(")]}", *t->start) != NULL);
+        depth += (strchr("([{", *t->start) != nullptr) - (strchr(")]}", *t->start) != nullptr);
         if (depth == 0)
             break;
     }
@@ -79,7 +79,7 @@ static token *find_in_declaration(token *t, const char *text) {
     for (; !ends_statement(t); t++)
         if (is(t, text))
             return t;
-    return NULL;
+    return nullptr;
 }
 
 static bool takes_parentheses(const token *t) {
@@ -88,7 +88,7 @@ static bool takes_parentheses(const token *t) {
 
 /* Removes __launch_bounds__(...), and returns its arguments, each after a comma. */
 static char *take_launch_bounds(token *keyword) {
-    char *arguments = NULL;
+    char *arguments = nullptr;
     size_t bytes;
     FILE *out = must(open_memstream(&arguments, &bytes));
     if (keyword && is(keyword + 1, "(")) {
@@ -114,7 +114,7 @@ static void rewrite_kernel(token *keyword, bool in_c_block) {
         token *body = closing(name + 1);
         while (!ends_statement(body))
             body++;
-        token *end = is(body, "{") ? closing(body) : NULL;
+        token *end = is(body, "{") ? closing(body) : nullptr;
         const int n = name->length;
         if (end && !end->suffix)
             end->suffix =
@@ -135,7 +135,7 @@ static void rewrite_shared(token *keyword) {
     }
     external->replacement = "static";
     keyword->replacement = "";
-    token *name = NULL, *t = keyword;
+    token *name = nullptr, *t = keyword;
     for (; !ends_statement(t); t++)
         if (!name && is(t + 1, "[") && is(t + 2, "]"))
             name = t;

@@ -6,14 +6,13 @@
 #include "spec/emulator/api.h"
 #include "spec/emulator/support.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 void test_register(const char *name, void (*run)(void));
-__attribute__((noreturn)) void test_fail(const char *text, const char *file, int line);
-__attribute__((noreturn)) void test_skip(void);
+[[noreturn]] void test_fail(const char *text, const char *file, int line);
+[[noreturn]] void test_skip(void);
 
 #define TEST(name) \
     static void name(void); \
@@ -62,7 +61,7 @@ void *as_pointer(CUdeviceptr address);
 CUfunction kernel(const char *name);
 #define LAUNCH(name, blocks, threads, shared_bytes, ...) \
     cuLaunchKernel(kernel(name), blocks, 1, 1, threads, 1, 1, shared_bytes, stream, (void *[]){__VA_ARGS__}, \
-                   NULL)
+                   nullptr)
 #define INT(value) (&(int){value})
 
 /* Whether the next wait gives this error, with a report that holds this text. */

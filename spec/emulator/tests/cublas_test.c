@@ -13,7 +13,7 @@ static void start_cublas(void) {
 static cublasStatus_t multiply(int m, int n, int k, CUdeviceptr a, int lda, CUdeviceptr b, int ldb,
                                CUdeviceptr c, int ldc, int type) {
     return cublasGemmStridedBatchedEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, m, n, k, &(float){1}, as_pointer(a),
-                                      type, lda, 0, as_pointer(b), type, ldb, 0, &(float){0}, as_pointer(c),
+                                      type, lda, 0, as_pointer(b), type, ldb, 0, &(float){}, as_pointer(c),
                                       type, ldc, 0, 1, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
 }
 
@@ -87,7 +87,7 @@ TEST(bad_products_are_refused) {
     CHECK(multiply(2, 4, 3, a + 2, 2, a, 3, c, 2, CUDA_R_32F) == CUBLAS_STATUS_INVALID_VALUE);
     CHECK(multiply(1, 1, 1, a, 1, a, 1, c, 1, CUDA_R_64F) == CUBLAS_STATUS_NOT_SUPPORTED);
     CHECK(cublasSetStream_v2((cublasHandle_t)stream, stream) == CUBLAS_STATUS_NOT_INITIALIZED);
-    OK(cuCtxPopCurrent_v2(NULL));
+    OK(cuCtxPopCurrent_v2(nullptr));
     CHECK(multiply(2, 4, 3, a, 2, a, 3, c, 2, CUDA_R_32F) == CUBLAS_STATUS_EXECUTION_FAILED);
     CHECK(cublasCreate_v2(&handle) == CUBLAS_STATUS_NOT_INITIALIZED);
 }
@@ -103,11 +103,11 @@ TEST(a_matrix_past_its_allocation_faults) {
 
 TEST(a_product_on_another_stream_is_not_waited_for) {
     start_cublas();
-    const CUdeviceptr a = upload(&(float){3}, sizeof(float)), c = upload(&(float){0}, sizeof(float));
+    const CUdeviceptr a = upload(&(float){3}, sizeof(float)), c = upload(&(float){}, sizeof(float));
     OK(cuStreamSynchronize(stream));
-    OK(cublasSetStream_v2(handle, NULL));
+    OK(cublasSetStream_v2(handle, nullptr));
     OK(multiply(1, 1, 1, a, 1, a, 1, c, 1, CUDA_R_32F));
     CHECK(*(const float *)download(c, sizeof(float)) == 0);
-    OK(cuStreamSynchronize(NULL));
+    OK(cuStreamSynchronize(nullptr));
     CHECK(*(const float *)download(c, sizeof(float)) == 9);
 }

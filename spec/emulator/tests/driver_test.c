@@ -22,7 +22,7 @@ static int read_int(CUdeviceptr address) {
 static int status_of_child(void (*run)(const void *), const void *argument) {
     const pid_t child = fork();
     if (child == 0) {
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        setrlimit(RLIMIT_CORE, &(struct rlimit){});
         (void)signal(SIGSEGV, SIG_DFL);
         run(argument);
         _exit(0);
@@ -48,7 +48,7 @@ TEST(the_host_faults_on_device_memory) {
 
 TEST(fresh_memory_holds_garbage) {
     start_context();
-    const CUdeviceptr old = upload(&(double){0}, sizeof(double));
+    const CUdeviceptr old = upload(&(double){}, sizeof(double));
     CHECK(*(const double *)download(old, sizeof(double)) == 0);
     OK(cuMemFree_v2(old));
     const void *fresh = download(allocate(sizeof(double)), sizeof(double));
@@ -61,7 +61,7 @@ TEST(a_missing_sync_leaves_the_result_unwritten) {
     const CUdeviceptr source = upload(INT(5), sizeof(int));
     OK(cuMemcpyDtoHAsync_v2(pinned, source, sizeof(int), stream));
     OK(cuMemcpyDtoHAsync_v2(&pageable, source, sizeof(int), stream));
-    OK(cuStreamSynchronize(NULL));
+    OK(cuStreamSynchronize(nullptr));
     CHECK(*pinned == 0 && pageable == 0);
     OK(cuStreamSynchronize(stream));
     CHECK(*pinned == 5 && pageable == 5);
@@ -138,7 +138,7 @@ TEST(unloading_what_a_queued_launch_uses_faults) {
 
 TEST(copies_and_frees_check_their_addresses) {
     start_context();
-    char host[16] = {0};
+    char host[16] = {};
     const CUdeviceptr address = allocate(8);
     OK(cuMemsetD8Async(address + 4, 1, 4, stream));
     CHECK(read_int(address + 4) == 0x01010101);
@@ -148,7 +148,7 @@ TEST(copies_and_frees_check_their_addresses) {
     CHECK(cuMemcpyDtoHAsync_v2(pinned_int(0), address, 8, stream) == CUDA_ERROR_INVALID_VALUE);
     CHECK(cuMemcpyDtoHAsync_v2(as_pointer(address), address, 8, stream) == CUDA_ERROR_INVALID_VALUE);
     CHECK(cuMemcpyHtoDAsync_v2((uintptr_t)host, host, 8, stream) == CUDA_ERROR_INVALID_VALUE);
-    CHECK(cuMemAlloc_v2(&(CUdeviceptr){0}, 0) == CUDA_ERROR_INVALID_VALUE);
+    CHECK(cuMemAlloc_v2(&(CUdeviceptr){}, 0) == CUDA_ERROR_INVALID_VALUE);
     CHECK(cuMemFree_v2(address + 4) == CUDA_ERROR_INVALID_VALUE);
     CHECK(cuMemFreeHost(as_pointer(address)) == CUDA_ERROR_INVALID_VALUE);
     OK(cuMemFree_v2(address));
@@ -197,7 +197,7 @@ TEST(launches_check_their_sizes) {
     for (size_t i = 0; i < COUNT(shapes); i++) {
         const unsigned *s = shapes[i];
         CHECK(cuLaunchKernel(kernel("copy"), s[0], s[1], s[2], s[3], s[4], s[5], 0, stream, parameters,
-                             NULL) == CUDA_ERROR_INVALID_VALUE);
+                             nullptr) == CUDA_ERROR_INVALID_VALUE);
     }
     OK(cuStreamSynchronize(stream));
 }
@@ -216,9 +216,9 @@ TEST(large_shared_memory_needs_opting_in) {
 }
 
 static void *allocate_with_no_context(void *unused) {
-    CHECK(cuMemAlloc_v2(&(CUdeviceptr){0}, 4) == CUDA_ERROR_INVALID_CONTEXT);
+    CHECK(cuMemAlloc_v2(&(CUdeviceptr){}, 4) == CUDA_ERROR_INVALID_CONTEXT);
     CHECK(cuStreamSynchronize(stream) == CUDA_ERROR_INVALID_CONTEXT);
-    CHECK(cuCtxPopCurrent_v2(NULL) == CUDA_ERROR_INVALID_CONTEXT);
+    CHECK(cuCtxPopCurrent_v2(nullptr) == CUDA_ERROR_INVALID_CONTEXT);
     return unused;
 }
 
@@ -226,11 +226,11 @@ TEST(each_thread_needs_a_current_context) {
     CHECK(cuDeviceGet(INT(0), 0) == CUDA_ERROR_NOT_INITIALIZED);
     start_context();
     pthread_t other;
-    OK(pthread_create(&other, NULL, allocate_with_no_context, NULL));
-    OK(pthread_join(other, NULL));
+    OK(pthread_create(&other, nullptr, allocate_with_no_context, nullptr));
+    OK(pthread_join(other, nullptr));
     allocate(4);
-    OK(cuCtxPopCurrent_v2(NULL));
-    allocate_with_no_context(NULL);
+    OK(cuCtxPopCurrent_v2(nullptr));
+    allocate_with_no_context(nullptr);
 }
 
 TEST(contexts_share_no_handles_memory_or_errors) {
@@ -261,7 +261,7 @@ static void use_after_fork(const void *unused) {
 
 TEST(a_forked_child_has_no_driver) {
     start_context();
-    OK(status_of_child(use_after_fork, NULL));
+    OK(status_of_child(use_after_fork, nullptr));
     OK(cuStreamSynchronize(stream));
 }
 
@@ -282,9 +282,9 @@ TEST(threads_share_a_stream) {
     start();
     pthread_t threads[4];
     for (size_t i = 0; i < COUNT(threads); i++)
-        OK(pthread_create(&threads[i], NULL, sum_repeatedly, NULL));
+        OK(pthread_create(&threads[i], nullptr, sum_repeatedly, nullptr));
     for (size_t i = 0; i < COUNT(threads); i++)
-        OK(pthread_join(threads[i], NULL));
+        OK(pthread_join(threads[i], nullptr));
 }
 
 TEST(a_module_has_its_variables_and_c_kernels) {
@@ -294,8 +294,8 @@ TEST(a_module_has_its_variables_and_c_kernels) {
     size_t bytes;
     OK(cuModuleGetGlobal_v2(&table, &bytes, module, "table"));
     CHECK(bytes == 12 && read_int(table) == 42 && read_int(table + 4) == 7 && read_int(table + 8) == 3208);
-    CHECK(cuMemcpyDtoHAsync_v2((int[4]){0}, table, 16, stream) == CUDA_ERROR_INVALID_VALUE);
-    CHECK(cuModuleGetGlobal_v2(&table, NULL, module, "sum") == CUDA_ERROR_NOT_FOUND);
+    CHECK(cuMemcpyDtoHAsync_v2((int[4]){}, table, 16, stream) == CUDA_ERROR_INVALID_VALUE);
+    CHECK(cuModuleGetGlobal_v2(&table, nullptr, module, "sum") == CUDA_ERROR_NOT_FOUND);
     CHECK(cuModuleGetFunction(&function, module, "with_cpp_linkage") == CUDA_ERROR_NOT_FOUND);
 }
 

@@ -48,7 +48,7 @@ TEST(only_a_dependency_orders_a_graph) {
                                       read = one_thread("copy", (void *[]){&out, &middle, INT(1)});
         CUgraph graph = new_graph();
         CUgraphNode first, second;
-        OK(cuGraphAddKernelNode_v2(&first, graph, NULL, 0, &write));
+        OK(cuGraphAddKernelNode_v2(&first, graph, nullptr, 0, &write));
         OK(cuGraphAddKernelNode_v2(&second, graph, &first, depends, &read));
         CHECK(cuGraphAddKernelNode_v2(&second, new_graph(), &first, 1, &read) == CUDA_ERROR_INVALID_VALUE);
         OK(cuGraphLaunch(instantiate(graph), stream));
@@ -63,7 +63,7 @@ TEST(an_update_reaches_only_later_launches) {
     const CUDA_KERNEL_NODE_PARAMS divide = one_thread("divide", (void *[]){&out, &divisor});
     CUgraph graph = new_graph();
     CUgraphNode node;
-    OK(cuGraphAddKernelNode_v2(&node, graph, NULL, 0, &divide));
+    OK(cuGraphAddKernelNode_v2(&node, graph, nullptr, 0, &divide));
     out = second;
     divisor = 7;
     CUgraphExec executable = instantiate(graph);
@@ -82,7 +82,7 @@ TEST(a_child_is_updated_only_by_one_of_its_shape) {
     const CUdeviceptr out = upload(INT(0), sizeof(int));
     CUgraph graph = new_graph();
     CUgraphNode node;
-    OK(cuGraphAddChildGraphNode(&node, graph, NULL, 0, capture_fills(out, 1, 1)));
+    OK(cuGraphAddChildGraphNode(&node, graph, nullptr, 0, capture_fills(out, 1, 1)));
     CUgraphExec executable = instantiate(graph);
     OK(cuGraphExecChildGraphNodeSetParams(executable, node, capture_fills(out, 2, 1)));
     CHECK(cuGraphExecChildGraphNodeSetParams(executable, node, capture_fills(out, 3, 2)) ==
@@ -103,10 +103,10 @@ TEST(a_parameter_has_a_size) {
 static CUresult forbidden_call(int which, CUdeviceptr memory, CUevent event, CUgraphExec executable) {
     switch (which) {
     case 0: return cuStreamSynchronize(stream);
-    case 1: return cuStreamSynchronize(NULL);
+    case 1: return cuStreamSynchronize(nullptr);
     case 2: return cuMemAlloc_v2(&memory, 1);
     case 3: return cuMemFree_v2(memory);
-    case 4: return cuMemHostAlloc(&(void *){0}, 1, 0);
+    case 4: return cuMemHostAlloc(&(void *){}, 1, 0);
     case 5: return cuEventRecord(event, stream);
     case 6: return cuEventQuery(event);
     case 7: return cuEventSynchronize(event);
@@ -131,16 +131,16 @@ TEST(a_forbidden_call_spoils_a_capture) {
         CHECK(cuStreamEndCapture(stream, &graph) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED && !graph);
     }
     CHECK(reported("cuMemFree is not allowed during a stream capture"));
-    CHECK(cuStreamBeginCapture_v2(NULL, CU_STREAM_CAPTURE_MODE_GLOBAL) ==
+    CHECK(cuStreamBeginCapture_v2(nullptr, CU_STREAM_CAPTURE_MODE_GLOBAL) ==
           CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     OK(cuStreamSynchronize(stream));
 }
 
 static void *allocate_and_try_to_end(void *result) {
     OK(cuCtxPushCurrent_v2(primary));
-    *(CUresult *)result = cuMemAlloc_v2(&(CUdeviceptr){0}, 1);
-    CHECK(cuStreamEndCapture(stream, &(CUgraph){0}) == CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
-    return NULL;
+    *(CUresult *)result = cuMemAlloc_v2(&(CUdeviceptr){}, 1);
+    CHECK(cuStreamEndCapture(stream, &(CUgraph){}) == CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+    return nullptr;
 }
 
 TEST(only_a_global_capture_binds_other_threads) {
@@ -150,20 +150,20 @@ TEST(only_a_global_capture_binds_other_threads) {
         CUresult result;
         pthread_t other;
         OK(cuStreamBeginCapture_v2(stream, mode));
-        OK(pthread_create(&other, NULL, allocate_and_try_to_end, &result));
-        OK(pthread_join(other, NULL));
+        OK(pthread_create(&other, nullptr, allocate_and_try_to_end, &result));
+        OK(pthread_join(other, nullptr));
         CHECK((result != CUDA_SUCCESS) == is_global);
-        CHECK((cuStreamEndCapture(stream, &(CUgraph){0}) != CUDA_SUCCESS) == is_global);
+        CHECK((cuStreamEndCapture(stream, &(CUgraph){}) != CUDA_SUCCESS) == is_global);
     }
 }
 
 static CUresult add_square(cublasHandle_t handle, CUgraph graph, CUdeviceptr from, CUdeviceptr to) {
     begin();
     OK(cublasGemmStridedBatchedEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &(float){1}, as_pointer(from),
-                                  CUDA_R_32F, 1, 0, as_pointer(from), CUDA_R_32F, 1, 0, &(float){0},
+                                  CUDA_R_32F, 1, 0, as_pointer(from), CUDA_R_32F, 1, 0, &(float){},
                                   as_pointer(to), CUDA_R_32F, 1, 0, 1, CUBLAS_COMPUTE_32F,
                                   CUBLAS_GEMM_DEFAULT));
-    return cuGraphAddChildGraphNode(&(CUgraphNode){0}, graph, NULL, 0, end());
+    return cuGraphAddChildGraphNode(&(CUgraphNode){}, graph, nullptr, 0, end());
 }
 
 TEST(a_captured_product_allocates_unless_it_has_a_workspace) {
@@ -171,7 +171,7 @@ TEST(a_captured_product_allocates_unless_it_has_a_workspace) {
     cublasHandle_t handle;
     begin();
     CHECK(cublasCreate_v2(&handle) == CUBLAS_STATUS_NOT_INITIALIZED);
-    CHECK(cuStreamEndCapture(stream, &(CUgraph){0}) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    CHECK(cuStreamEndCapture(stream, &(CUgraph){}) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
     OK(cublasCreate_v2(&handle));
     const CUdeviceptr from = upload(&(float){3}, sizeof(float)), to = allocate(sizeof(float)),
                       workspace = allocate(1024);

@@ -258,7 +258,7 @@ TEST(grids_and_blocks_have_three_dimensions) {
     enum { THREADS = 2 * 3 * 4 * 64 };
     start();
     CUdeviceptr out = upload_sequence(THREADS);
-    OK(cuLaunchKernel(kernel("count_places"), 2, 3, 4, 8, 2, 4, 0, stream, (void *[]){&out}, NULL));
+    OK(cuLaunchKernel(kernel("count_places"), 2, 3, 4, 8, 2, 4, 0, stream, (void *[]){&out}, nullptr));
     const int *values = download(out, THREADS * sizeof(int));
     for (int i = 0; i < THREADS; i++)
         CHECK(values[i] == i + i % 32);

@@ -60,7 +60,7 @@ static bool run_test(int number, const char *name, void (*run)(void)) {
     printf("%s %d %s%s\n", passed ? "ok" : "not ok", number, name, skipped ? " # SKIP no real NVRTC" : "");
     if (WIFSIGNALED(status))
         printf("# %s\n", strsignal(WTERMSIG(status)));
-    for (char *line = strtok(read_errors(), "\n"); line && !passed; line = strtok(NULL, "\n"))
+    for (char *line = strtok(read_errors(), "\n"); line && !passed; line = strtok(nullptr, "\n"))
         printf("# %s\n", line);
     (void)fclose(errors);
     return passed;

@@ -49,7 +49,7 @@ TEST(a_missing_real_nvrtc_can_be_an_error) {
 }
 
 TEST(the_real_nvrtc_checks_both_architectures_and_is_tallied) {
-    char *path = formatted("/proc/self/fd/%d", fileno(must(tmpfile()))), tally[128] = {0};
+    char *path = formatted("/proc/self/fd/%d", fileno(must(tmpfile()))), tally[128] = {};
     setenv("NEAP_EMULATOR_TALLY", path, 1);
     FILE *file = must(fopen(path, "r"));
     CHECK(!compile(plain, SM_80).result && fgets(tally, sizeof tally, file));
