@@ -10,24 +10,26 @@
 
 enum { RANDOM_BATCH = 256, PHILOX_BLOCKS = RANDOM_BATCH / 4, PHILOX_ROUNDS = 10 };
 
-/* A block's four words lie `stride` apart. */
-static inline void philox_start(neap_random_state stream, int64_t batch, uint32_t block, uint32_t *words,
-                                int64_t stride) {
+/* The four words of a batch's first block. Another block adds its number to the first word. */
+static inline void philox_start(neap_random_state stream, int64_t batch, uint32_t *words) {
     const uint64_t first = (uint64_t)batch * PHILOX_BLOCKS;
-    words[0] = (uint32_t)first + block;
-    words[stride] = (uint32_t)(first >> 32);
-    words[2 * stride] = (uint32_t)stream.counter;
-    words[3 * stride] = (uint32_t)(stream.counter >> 32);
+    words[0] = (uint32_t)first;
+    words[1] = (uint32_t)(first >> 32);
+    words[2] = (uint32_t)stream.counter;
+    words[3] = (uint32_t)(stream.counter >> 32);
 }
 
-static inline void philox_round(uint64_t seed, uint32_t round, uint32_t *words, int64_t stride) {
-    const uint64_t left = (uint64_t)0xD2511F53U * words[0], right = (uint64_t)0xCD9E8D57U * words[2 * stride];
-    words[0] = (uint32_t)(right >> 32) ^ words[stride] ^ ((uint32_t)seed + round * 0x9E3779B9U);
-    words[stride] = (uint32_t)right;
-    words[2 * stride] =
-        (uint32_t)(left >> 32) ^ words[3 * stride] ^ ((uint32_t)(seed >> 32) + round * 0xBB67AE85U);
-    words[3 * stride] = (uint32_t)left;
-}
+/* A word may be the low half of something wider, such as a vector's lane. `product` takes two words and gives
+ * 64 bits. */
+#define PHILOX_ROUND(seed, round, words, product) \
+    do { \
+        const auto left = product((words)[0], 0xD2511F53U); \
+        const auto right = product((words)[2], 0xCD9E8D57U); \
+        (words)[0] = right >> 32 ^ (words)[1] ^ ((uint32_t)(seed) + (round) * 0x9E3779B9U); \
+        (words)[1] = right; \
+        (words)[2] = left >> 32 ^ (words)[3] ^ ((uint32_t)((seed) >> 32) + (round) * 0xBB67AE85U); \
+        (words)[3] = left; \
+    } while (0)
 
 /* A multiple of 2^-bits in [0, 1). */
 static inline float float_fraction(uint32_t word, int bits) {
@@ -45,11 +47,13 @@ static inline int integer_words(uint64_t largest) {
 }
 
 static inline uint64_t integer_up_to(uint64_t largest, const uint32_t *words, int64_t stride) {
+    if (integer_words(largest) == 2) {
+        const uint64_t bound = (uint32_t)largest;
+        return (bound * words[0] + words[0] + ((bound * words[stride] + words[stride]) >> 32)) >> 32;
+    }
     const unsigned __int128 span = (unsigned __int128)largest + 1;
-    unsigned __int128 scaled = span * ((uint64_t)words[0] << 32 | words[stride]);
-    if (integer_words(largest) == 3)
-        scaled += span * words[2 * stride] >> 32;
-    return (uint64_t)(scaled >> 64);
+    const unsigned __int128 scaled = span * ((uint64_t)words[0] << 32 | words[stride]);
+    return (uint64_t)((scaled + (span * words[2 * stride] >> 32)) >> 64);
 }
 
 #endif

@@ -14,7 +14,14 @@ void cpu_copy(const kernel_call *call, const neap_layout *to, const neap_layout 
     int64_t element = 0;
     if (from->numel == 1 && to->numel > 1 && from->dtype != to->dtype) {
         source = dense_layout(from, to->dtype, &element);
-        cpu_copy(call, &source, from);
+        const convert_loops *convert = cpu_loops(from->dtype)->convert;
+        alignas(WIDEST_VECTOR) char wide[WIDEST_VECTOR];
+        convert->load(&(tile){from->data, from->dtype, 1, 1, 1, 1}, wide, 1);
+        convert->store(&(tile){source.data, to->dtype, 1, 1, 1, 1}, wide);
+    }
+    if (from->numel == 1 && to->numel > 1 && to->contiguous && layout_bytes(to) < ALONE_BYTES) {
+        cpu_own_loops(dtype_as_bits(to->dtype))->convert->repeat(source.data, to->data, to->numel);
+        return;
     }
     const bool moves_bits = source.dtype == target.dtype;
     if (moves_bits)
@@ -32,11 +39,7 @@ void cpu_copy(const kernel_call *call, const neap_layout *to, const neap_layout 
 void cpu_fill(const kernel_call *call, const neap_layout *to, neap_value number) {
     int64_t element;
     element_write(&element, to->dtype, number);
-    if (to->contiguous && layout_bytes(to) < ALONE_BYTES)
-        cpu_own_loops(dtype_as_bits(to->dtype))->convert->repeat(&element, to->data, to->numel);
-    else
-        cpu_copy(call, to,
-                 &(neap_layout){.data = &element, .dtype = to->dtype, .contiguous = true, .numel = 1});
+    cpu_copy(call, to, &(neap_layout){.data = &element, .dtype = to->dtype, .contiguous = true, .numel = 1});
 }
 
 const void *cpu_dense(kernel_call *call, const neap_layout *from, neap_dtype dtype) {

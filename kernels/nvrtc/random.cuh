@@ -5,10 +5,12 @@
 #include "kernels/philox.h"
 
 INLINE void draw_words(neap_random_state stream, int64_t batch, int block, uint32_t *words) {
-    philox_start(stream, batch, block, words, 1);
+    const auto product = [](uint64_t x, uint32_t y) { return x * y; };
+    philox_start(stream, batch, words);
+    words[0] += block;
 #pragma unroll
     for (int round = 0; round < PHILOX_ROUNDS; round++)
-        philox_round(stream.seed, round, words, 1);
+        PHILOX_ROUND(stream.seed, round, words, product);
 }
 
 template <class T>
