@@ -24,12 +24,14 @@ typedef int32_t elem_bits;
 #define ELEM_DTYPE NEAP_FLOAT32
 #define ELEM_BYTES 4
 #define X86_SUFFIX ps
+#define X86_SUFFIX_TEXT "ps"
 #elif defined(SIMD_f64)
 typedef double elem;
 typedef int64_t elem_bits;
 #define ELEM_DTYPE NEAP_FLOAT64
 #define ELEM_BYTES 8
 #define X86_SUFFIX pd
+#define X86_SUFFIX_TEXT "pd"
 #elif defined(SIMD_u8)
 typedef uint8_t elem;
 typedef int8_t elem_bits;
@@ -186,10 +188,22 @@ INLINE mask v_isnan(vec x) {
     return (mask)(x != same);
 }
 
+/* With AVX, GCC turns these intrinsics into a comparison and a blend, and often fails to turn them back. */
+#if defined(X86) && VECTOR_BYTES > 16 && !defined(__clang__)
+#define X86_EXTREME(name, x, y) \
+    ({ \
+        vec extreme; \
+        __asm__("v" #name X86_SUFFIX_TEXT " %2, %1, %0" : "=v"(extreme) : "v"(x), "vm"(y)); \
+        extreme; \
+    })
+#else
+#define X86_EXTREME(name, x, y) X86(name)(x, y)
+#endif
+
 /* These two return `y` where either is NaN. */
 INLINE vec v_lesser(vec x, vec y) {
 #ifdef X86
-    return X86(min)(x, y);
+    return X86_EXTREME(min, x, y);
 #else
     return v_pick(x < y, x, y);
 #endif
@@ -197,7 +211,7 @@ INLINE vec v_lesser(vec x, vec y) {
 
 INLINE vec v_greater(vec x, vec y) {
 #ifdef X86
-    return X86(max)(x, y);
+    return X86_EXTREME(max, x, y);
 #else
     return v_pick(x > y, x, y);
 #endif
