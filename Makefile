@@ -156,8 +156,6 @@ $(BUILD)/obj/spec/c/cuda_declarations.o: LANGUAGE += -idirafter $(or $(CUDA_HOME
 
 # On arm64, GCC would hoist so many loads in the product's inner loop that its sums spill. Clang lacks the flag.
 $(BUILD)/obj/simd/%/gathered.o: CODE += $(if $(IS_GCC),-fno-schedule-insns)
-# GCC would make Philox's rounds the inner loop, which cannot be vectorized.
-$(BUILD)/obj/simd/%/random.o: CODE += $(if $(IS_GCC),-fno-loop-interchange)
 $(BUILD)/obj/kernels/cpu/%.o: CODE += -ftree-vectorize -fno-trapping-math
 
 $(BUILD)/obj/%.o: %.c Makefile
