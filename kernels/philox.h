@@ -23,8 +23,8 @@ static inline void philox_start(neap_random_state stream, int64_t batch, uint32_
  * 64 bits. */
 #define PHILOX_ROUND(seed, round, words, product) \
     do { \
-        const auto left = product((words)[0], 0xD2511F53U); \
-        const auto right = product((words)[2], 0xCD9E8D57U); \
+        auto left = product((words)[0], 0xD2511F53U); \
+        auto right = product((words)[2], 0xCD9E8D57U); \
         (words)[0] = right >> 32 ^ (words)[1] ^ ((uint32_t)(seed) + (round) * 0x9E3779B9U); \
         (words)[1] = right; \
         (words)[2] = left >> 32 ^ (words)[3] ^ ((uint32_t)((seed) >> 32) + (round) * 0xBB67AE85U); \
