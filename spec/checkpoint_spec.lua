@@ -78,6 +78,20 @@ describe("a checkpoint", function()
     assert.is_true(before == neap.io.encode_checkpoint(run))
   end)
 
+  it("loads parts in order of name, so that one may replace or read another's tensors", function()
+    local function parts_with(value)
+      local model, none = neap.nn.Linear(1, 1), function() return {} end
+      model.weight:fill_(value)
+      return {
+        builder = { state = none, load_state = function() model.weight = model.weight:clone() end },
+        model = model,
+        shadow = { state = none, load_state = function(self) self.seen = model.weight:item() end },
+      }
+    end
+    local parts = neap.io.decode_checkpoint(neap.io.encode_checkpoint(parts_with(1)), parts_with(2))
+    assert.same({ 1, 1 }, { parts.model.weight:item(), parts.shadow.seen })
+  end)
+
   it("has changed none of neap's parts when one of the user's takes the last of the memory #cpu", function()
     finally(function() neap.set_memory_limit(nil) end)
     local function with_glutton(run)

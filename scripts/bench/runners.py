@@ -8,8 +8,10 @@
 The runners take turns, and all but one are stopped, so that no idle thread pool spins against another's work.
 """
 
+import contextlib
 import math
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -46,6 +48,8 @@ class RunnerFailed(Exception):
 
 
 class Runner:
+    patience: float | None = None  # the seconds after which it is taken to hang
+
     def __init__(self, command: list[str], folder: Path, environment: dict[str, str] | None = None) -> None:
         self.name, pipe = " ".join(Path(word).name for word in command), subprocess.PIPE
         self.process = subprocess.Popen(command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, text=True)
@@ -53,7 +57,10 @@ class Runner:
     def ask(self, command: str) -> list[float]:
         assert self.process.stdin and self.process.stdout
         self.process.send_signal(signal.SIGCONT)
-        print(command, file=self.process.stdin, flush=True)
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self.process.stdin.fileno(), f"{command}\n".encode())
+        if not select.select([self.process.stdout], [], [], self.patience)[0]:
+            self.process.kill()
         answer = self.process.stdout.readline()
         if not answer:
             raise RunnerFailed(f"{self.name} ended with status {self.process.wait()} at: {command}")

@@ -25,7 +25,7 @@ import numpy as np
 from runners import C, LUA, Runner, RunnerFailed, duration, start_runner
 from sweep_cases import DEVICE, DIRECTIONS, LAYOUTS, SIZES, TOLERANCES, Case, cases_of, write_case
 
-TURNS, WORST = 3, 10
+TURNS, WORST, MOST_WAIT = 3, 10, 60
 ON_GPU = DEVICE == "cuda"
 SECONDS_A_TURN, SECONDS_TO_SETTLE = (0.001, 0.01) if ON_GPU else (0.003, 0.04)
 # Compiling a case's kernels takes far longer than timing them, so other lanes prepare while one holds the clock. They
@@ -33,7 +33,7 @@ SECONDS_A_TURN, SECONDS_TO_SETTLE = (0.001, 0.01) if ON_GPU else (0.003, 0.04)
 LANES, CLOCK = max(len(os.sched_getaffinity(0)) * 5 // 8, 1) if ON_GPU else 1, threading.Lock()
 TYPICAL: Callable[[list[float]], float] = min if ON_GPU else median
 # A column of equal numbers has no variance, so its gradient is rounding error times 1 / sqrt(eps).
-ONLY_NOISE = "batch_norm backward .* broadcast"
+ONLY_NOISE = "batch_norm backward .* broadcast" + ("" if ON_GPU else " bfloat16")
 Result = tuple[Case, float, float, str]  # the ratios from Lua and from C, and the row's cells
 
 
@@ -72,7 +72,11 @@ class Sweep:
         self.programs, self.cases, self.seed, self.table = programs, iter(cases), seed, table
         self.ends_at = time.monotonic() + seconds
         self.results: list[Result] = []
-        self.problems: list[str] = []
+        self.has_failed = False
+
+    def fail(self, case: Case, problem: str) -> None:
+        self.has_failed = True
+        print(f"FAILED {case.title}: {problem}\n", end="", flush=True)
 
     def run_case(self, case: Case, runners: dict[str, Runner], folder: Path) -> None:
         shape = draw_case(case, self.seed, folder)
@@ -81,7 +85,8 @@ class Sweep:
         row = f"{shape} | {duration(times[LUA])} | {duration(times[C])} | {peer} {duration(times[peer])}"
         lua, c = times[peer] / times[LUA], times[peer] / times[C]
         self.results.append((case, lua, c, row))
-        self.problems += [] if is_right else [f"{case.title}: it differs from PyTorch"]
+        if not is_right:
+            self.fail(case, "it differs from PyTorch")
         self.table.write(f"{lua:.3f}\t{c:.3f}\t{case.title}\t{row}\n")
 
     def run_lane(self) -> None:
@@ -93,10 +98,11 @@ class Sweep:
                     for name in names:
                         if name not in runners or runners[name].process.returncode is not None:
                             runners[name] = start_runner(name, self.programs, Path(folder))
+                            runners[name].patience = MOST_WAIT
                     try:
                         self.run_case(case, runners, Path(folder))
                     except RunnerFailed as failure:
-                        self.problems.append(f"{case.title}: {failure}")
+                        self.fail(case, str(failure))
             finally:
                 for runner in runners.values():
                     runner.close()
@@ -124,8 +130,7 @@ def main(build: str, pattern: str = "", share: str = "1", seed: str = "0", secon
             for lane in [pool.submit(sweep.run_lane) for _ in range(LANES)]:
                 lane.result()
     print_summary(sweep.results)
-    if sweep.problems:
-        sys.exit("\n" + "\n".join(f"FAILED {problem}" for problem in sweep.problems))
+    sys.exit(sweep.has_failed)
 
 
 main(*sys.argv[1:])

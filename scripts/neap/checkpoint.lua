@@ -64,7 +64,7 @@ local random_part = {
   get = function()
     return { [RANDOM] = core.random_state() }
   end,
-  plan = function() end, -- it is set after the parts that may draw as they load
+  plan = function() end, -- checkpoint.read sets it, once nothing else can fail
 }
 
 ---@param call string
@@ -199,90 +199,86 @@ local function share_of(part, own, flat)
   return share
 end
 
---- A part that loads itself, and so may have to be given its old values back. Both wait on the CPU, to spare the GPU.
----@class neap.Swap
----@field set fun(saved: neap.Tensors)
----@field old neap.Tensors
----@field new neap.Tensors?
----@field devices table<string, neap.Device>
-
+--- Makes the function that loads a part through its own `load_state`, with each tensor on the device that it has now.
 ---@param part neap.CheckpointPart
----@param own neap.Tensors  its state, which may be its live tensors
----@param new neap.Tensors
----@return neap.Swap
-local function new_swap(part, own, new)
-  local swap = { set = part.set, old = {}, new = new, devices = {} }
+---@param own neap.Tensors  its state
+---@return fun(values: neap.Tensors)
+local function setter_of(part, own)
+  local devices = {}
   for key, t in pairs(own) do
-    swap.devices[key] = t:device()
-    swap.old[key] = t:device() == "cpu" and t:clone() or t:to "cpu"
+    devices[key] = t:device()
   end
-  return swap
+  return function(values)
+    local placed = {}
+    for key, t in pairs(values) do
+      placed[key] = t:to(devices[key])
+    end
+    part.set(placed)
+  end
 end
 
----@param swap neap.Swap
----@param values neap.Tensors
-local function put(swap, values)
-  local placed = {}
-  for key, t in pairs(values) do
-    placed[key] = t:to(swap.devices[key])
-  end
-  swap.set(placed)
-end
+--- A part's turn in a load. Its tensors wait on the CPU, to spare the GPU.
+---@class neap.LoadStep
+---@field part neap.CheckpointPart
+---@field new neap.Tensors?  nil once its turn has begun
+---@field set fun(values: neap.Tensors)?  with `old`, for a part that loads itself
+---@field old neap.Tensors?
+---@field undo neap.Load?  for any other, once it is about to change
 
---- Checks names, dtypes and shapes, and gets all the memory that neap's own parts need.
+--- Checks names, dtypes and shapes.
 ---@param call string
 ---@param found neap.CheckpointPart[]
----@param saved neap.Tensors  is emptied, so that what has been copied can be collected
+---@param saved neap.Tensors  is emptied, so that what has been loaded can be collected
 ---@param parts table<string, any>
 ---@param partial boolean
----@return neap.Load, neap.Swap[]
-local function plan_load(call, found, saved, parts, partial)
-  local current, states, shares = {}, {}, {}
+---@return neap.LoadStep[]
+local function list_steps(call, found, saved, parts, partial)
+  local current, steps = {}, {}
   for i, part in ipairs(found) do
-    states[i] = add_state(call, part, current)
-    shares[i] = share_of(part, states[i], saved)
+    local own, old = add_state(call, part, current), {}
+    for key, t in pairs(own) do
+      old[key] = part.plan and t:to "cpu" or state.copy_on_cpu(t)
+      current[part.prefix .. key] = old[key]
+    end
+    local set = not part.plan and setter_of(part, own) or nil
+    steps[i] = { part = part, new = share_of(part, own, saved), set = set, old = set and old }
   end
   check_match(call, current, saved, parts, partial)
   for name in pairs(saved) do
-    saved[name], current[name] = nil, nil
+    saved[name] = nil
   end
-  local load, swaps = state.new_load(), {}
-  for i, part in ipairs(found) do
-    local own, share = not part.plan and states[i], shares[i]
-    states[i], shares[i] = nil, nil
-    if own then
-      swaps[#swaps + 1] = new_swap(part, own, share)
-    else
-      part.plan(load, share)
-    end
-  end
-  return load, swaps
+  return steps
 end
 
---- The parts that load themselves go first, since they may still refuse their values.
----@param load neap.Load
----@param swaps neap.Swap[]
+--- A part is planned only in its turn, since the `load_state` of one before it may move or replace its tensors.
+---@param steps neap.LoadStep[]
 ---@param random neap.Tensor?
-local function carry_out(load, swaps, random)
-  for _, swap in ipairs(swaps) do
-    local new = swap.new --[[@as neap.Tensors]]
-    swap.new = nil
-    put(swap, new)
+local function take_steps(steps, random)
+  for _, step in ipairs(steps) do
+    local new = step.new --[[@as neap.Tensors]]
+    step.new = nil
+    if step.set then
+      step.set(new)
+    else
+      local load = state.new_load()
+      step.part.plan(load, new)
+      step.undo = state.plan_undo(load)
+      state.commit(load)
+    end
   end
   if random then core.set_random_state(random) end
-  state.commit(load)
 end
 
 --- The part that failed may have changed half of itself, or may refuse whatever it is given.
----@param load neap.Load
----@param swaps neap.Swap[]
-local function roll_back(load, swaps)
-  load.copies = nil -- the way back may need their memory
-  for i = #swaps, 1, -1 do
-    if swaps[i].new then
-      swaps[i] = nil
-    else
-      pcall(put, swaps[i], swaps[i].old)
+---@param steps neap.LoadStep[]
+local function roll_back(steps)
+  for i = #steps, 1, -1 do
+    local step = steps[i]
+    steps[i] = nil -- the way back may need its memory
+    if step.undo then
+      pcall(state.commit, step.undo)
+    elseif step.set and not step.new then
+      pcall(step.set, step.old)
     end
   end
 end
@@ -309,10 +305,10 @@ function checkpoint.read(call, reader, source, parts, options)
   end
   metadata[VERSION_KEY] = nil
   local old_random, new_random = core.random_state(), not partial and saved[RANDOM] or nil
-  local load, swaps = plan_load(call, found, saved, parts, partial)
-  local ok, failure = pcall(carry_out, load, swaps, new_random)
+  local steps = list_steps(call, found, saved, parts, partial)
+  local ok, failure = pcall(take_steps, steps, new_random)
   if not ok then
-    roll_back(load, swaps)
+    roll_back(steps)
     core.set_random_state(old_random)
     error(failure, 0)
   end

@@ -14,6 +14,12 @@ function state.snapshot(live)
   return copies
 end
 
+---@param t neap.Tensor
+---@return neap.Tensor
+function state.copy_on_cpu(t)
+  return t:device() == "cpu" and t:clone() or t:to "cpu"
+end
+
 --- A copy of `source` that can be written into `target` with no conversion.
 ---@param source any
 ---@param target neap.Tensor
@@ -74,7 +80,21 @@ function state.plan_field(load, holder, key, value)
   load.fields[#load.fields + 1] = { holder = holder, key = key, value = value }
 end
 
---- It allocates nothing, and can fail only before its first change.
+--- The way back from a load that is not yet committed. Its tensors wait on the CPU, to spare the GPU.
+---@param load neap.Load
+---@return neap.Load
+function state.plan_undo(load)
+  local undo = state.new_load()
+  for i, copy in ipairs(load.copies) do
+    undo.copies[i] = { target = copy.target, source = state.copy_on_cpu(copy.target) }
+  end
+  for _, field in ipairs(load.fields) do
+    state.plan_field(undo, field.holder, field.key, field.holder[field.key])
+  end
+  return undo
+end
+
+--- On the CPU it allocates nothing, and can fail only before its first change.
 ---@param load neap.Load
 function state.commit(load)
   -- A write that changes no value, since only a write shows that `grad` is guarding a tensor.
@@ -82,8 +102,10 @@ function state.commit(load)
     copy.target:copy_(copy.target)
   end
   for _, copy in ipairs(load.copies) do
-    copy.target:copy_(copy.source)
-    copy.source:free()
+    local device = copy.target:device()
+    local source = copy.source:device() == device and copy.source or copy.source:to(device)
+    copy.target:copy_(source)
+    source:free()
   end
   for _, field in ipairs(load.fields) do
     field.holder[field.key] = field.value

@@ -69,7 +69,7 @@ local function run_sweep(section, pattern)
     for _ = 1, tonumber(run.output:match "\n| all | (%d+)") or 0 do
       section:pass()
     end
-    for problem in run.output:gmatch "\nFAILED ([^\n]+)" do
+    for problem in run.output:gmatch "FAILED ([^\n]+)" do
       section:fail(nil, problem)
     end
     if run.stopped or run.status ~= 0 and #section.failures == 0 then section:fail(nil, suite.ending(run)) end
