@@ -68,9 +68,9 @@ describe("the docs", function()
     local folder = H.BUILD .. "/lib"
     for _, libraries in ipairs {
       "-L" .. folder .. " -lneap",
-      folder .. "/libneap.a -lsleef -lz -ljansson -lcsv -lm -pthread",
+      "-x none " .. folder .. "/libneap.a -lsleef -lz -ljansson -lcsv -lm -pthread",
     } do
-      local build = "${CC:-cc} -std=c11 -Wall -Wextra -Werror -Iruntime/include -x c %s -x none %s -o %s.bin"
+      local build = "${CC:-cc} -std=c11 -Wall -Wextra -Werror -Iruntime/include -x c %s %s -o %s.bin"
       local command = build:format(source, libraries, source)
         .. (" && LD_LIBRARY_PATH=%s %s.bin"):format(folder, source)
       assert.same({ "6\n", 0 }, { H.shell(command) })
