@@ -14,7 +14,7 @@ export LUA_CPATH_5_4="$NEAP_BUILD/lua5.4/?.so;;"
 LUA_CPATH="$NEAP_BUILD/lua/?.so;$(pkg-config --variable=libdir luajit)/lua/5.1/?.so;;"
 export LUA_CPATH
 export ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
-export TSAN_OPTIONS="allocator_may_return_null=1 die_after_fork=0 halt_on_error=1"
+export TSAN_OPTIONS="allocator_may_return_null=1 die_after_fork=0 halt_on_error=1 suppressions='$PWD/tools/tsan.supp'"
 
 # Every runner prints TAP. One that dies, or runs nothing, counts as a failure.
 run() {
