@@ -38,7 +38,8 @@ static inline float float_fraction(uint32_t word, int bits) {
 
 /* Batch b of these takes its words from batches 2b and 2b + 1. */
 static inline double double_fraction(uint32_t high, uint32_t low) {
-    return (double)(int64_t)(((uint64_t)high << 32 | low) >> 11) * 0x1p-53;
+    /* In two pieces, since AVX2 converts only 32-bit integers. Their sum is exact. */
+    return (int32_t)(high >> 5) * 0x1p-27 + (int32_t)((high & 31) << 21 | low >> 11) * 0x1p-53;
 }
 
 /* The words that an integer from 0 to `largest` takes: 32 bits more than it has leave a bias under 2^-32. */

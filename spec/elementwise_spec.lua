@@ -199,6 +199,30 @@ describe("elementwise ops", function()
     assert.is_true(neap.equal(calm % 1e-2, (wild % 1e-2):slice(1, 1, -1, 2)))
   end)
 
+  it("give in bfloat16 the rounded result of float32, for any length and layout", function()
+    neap.seed(3)
+    local specials = neap.tensor { 0 / 0, math.huge, -math.huge, -0.0, 1e-39, 3.38e38 }
+    for _, width in ipairs { 1, 7, 16, 33, 64, 101 } do
+      local function draw()
+        local values = neap.cat { specials, neap.randn { 20 } * 9 }
+        return values:index_select(1, neap.randint(1, #values, { 40 * width })):cast "bfloat16"
+      end
+      local a, b = draw():reshape { 40, width }, draw():reshape({ width, 40 }):transpose(1, 2)
+      local function check(name, x, y)
+        local got, want = neap[name](x, y), neap[name](x:cast "float32", y and y:cast "float32"):cast "bfloat16"
+        assert.is_true(got:eq(want):logical_or(got:isnan():logical_and(want:isnan())):all(), name)
+      end
+      for name in ("neg abs relu floor ceil round sqrt"):gmatch "%S+" do
+        check(name, a)
+      end
+      for name in ("add sub mul div minimum maximum"):gmatch "%S+" do
+        for _, other in ipairs { b, b[2], b:slice(2, 1, 1) } do
+          check(name, a, other)
+        end
+      end
+    end
+  end)
+
   it("answer questions with Lua booleans", function()
     local t = neap.tensor { 0, 1 }
     assert.same({ true, false, false, true }, { t:any(), t:all(), neap.zeros({ 0 }):any(), neap.zeros({ 0 }):all() })

@@ -15,6 +15,17 @@ end
 describe("a larger tensor #cpu", function()
   before_each(function() H.seed(1) end)
 
+  it("is sorted as one line by all threads just as among other lines", function()
+    for _, line in ipairs { neap.randn { 20011 }, neap.randint(1, 9, { 20011 }), neap.zeros { 20011 } } do
+      local strided, both = neap.stack({ line, line }, 2):select(2, 1), neap.stack { line, line }
+      for _, k in ipairs { 25, 7000, #line } do
+        local values, positions = strided:topk(k)
+        local want_values, want_positions = both:topk(k)
+        assert.is_true(values:equal(want_values[1]) and positions:equal(want_positions[1]))
+      end
+    end
+  end)
+
   it("is transposed in blocks of any element size", function()
     for _, dtype in ipairs { "bool", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64" } do
       for _ = 1, 6 do

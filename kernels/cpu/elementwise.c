@@ -45,7 +45,29 @@ static neap_dtype arithmetic_type(const kernel_call *call) {
     return dtype <= NEAP_UINT8 ? NEAP_UINT8 : NEAP_INT16;
 }
 
+/* The operands are moved as integers, and the loop widens them in its registers. */
+static bool map_bfloat16(const kernel_call *call) {
+    map_pass pass = {.dtype = NEAP_INT16,
+                     .loop = cpu_own_loops(NEAP_FLOAT32)->map->on_bfloat16[call->id],
+                     .work = cpu_formula_work(call->id),
+                     .inputs = call->input_count,
+                     .outputs = 1};
+    neap_layout as_bits[3];
+    for (int k = 0; pass.loop && k <= pass.inputs; k++) {
+        as_bits[k] = *(k < pass.inputs ? call->inputs[k] : call->outputs[0]);
+        if (as_bits[k].dtype != NEAP_BFLOAT16)
+            return false;
+        as_bits[k].dtype = pass.dtype;
+        pass.operands[k] = &as_bits[k];
+    }
+    if (pass.loop)
+        cpu_map(call, &pass);
+    return pass.loop;
+}
+
 neap_status cpu_formula_kernel(kernel_call *call) {
+    if (call->operand_dtype == NEAP_BFLOAT16 && map_bfloat16(call))
+        return NEAP_OK;
     map_pass pass;
     pass.dtype = arithmetic_type(call);
     pass.loop = cpu_own_loops(pass.dtype)->map->formulas[call->id];

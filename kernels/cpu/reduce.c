@@ -183,12 +183,22 @@ static void divide_into(kernel_call *call, const neap_layout *to, const neap_lay
                               .operands = {sums, &divisor, to}});
 }
 
+/* Stops at the first byte that settles it. Bytes that each equal the next are all the same. */
+static bool extreme_of_flags(const uint8_t *flags, int64_t count, bool largest) {
+    return largest ? flags[0] || memcmp(flags, flags + 1, count - 1) != 0 : !memchr(flags, 0, count);
+}
+
 neap_status cpu_reduce_kernel(kernel_call *call) {
     const neap_layout *input = call->inputs[0];
     neap_layout output = *call->outputs[0];
     const kernel_id id = call->id;
     if (input->numel == 0) {
         cpu_fill(call, &output, neap_real(id == KERNEL_MEAN ? __builtin_nan("") : id == KERNEL_PROD));
+        return NEAP_OK;
+    }
+    if (input->dtype == NEAP_BOOL && output.dtype == NEAP_BOOL && output.numel == 1 && input->contiguous &&
+        !call->attached && !call->pacer) {
+        *(uint8_t *)output.data = extreme_of_flags(input->data, input->numel, id == KERNEL_MAX);
         return NEAP_OK;
     }
     const fold_kind kind = id == KERNEL_PROD  ? FOLD_PROD

@@ -5,6 +5,7 @@
 #include "kernels/keys.h"
 
 enum { INPUT, OUTPUT };
+enum { SHARED_LINE = 1 << 13 };
 
 typedef struct sort_job {
     const neap_layout *input, *values, *positions;
@@ -26,6 +27,11 @@ static void read_keys(const sort_job *job, const char *line, uint64_t *buffer) {
         buffer[i] = (is_float ? real_key(((double *)buffer)[i]) : buffer[i] ^ 1ULL << 63) ^ flip;
 }
 
+static void number_keys(const uint64_t *keys, int64_t count, keyed *entries) {
+    for (int64_t i = 0; i < count; i++)
+        entries[i] = (keyed){keys[i], i};
+}
+
 /* For a few of many: most keys are turned away by one comparison. */
 static void select_smallest(const uint64_t *keys, int64_t count, keyed *kept, int64_t wanted) {
     for (int64_t i = 0; i < wanted; i++)
@@ -36,11 +42,11 @@ static void select_smallest(const uint64_t *keys, int64_t count, keyed *kept, in
 }
 
 INLINE void write_line(int64_t size, const sort_job *job, const char *line, const keyed *sorted,
-                       int64_t offset) {
+                       int64_t count, int64_t offset) {
     const int64_t from_stride = job->line.strides[INPUT], to_stride = job->line.strides[OUTPUT];
     char *values = job->values->data;
     int64_t *positions = job->positions->data;
-    for (int64_t i = 0, kept = job->kept; i < kept; i++, offset += to_stride) {
+    for (int64_t i = 0; i < count; i++, offset += to_stride) {
         memcpy(values + offset * size, line + sorted[i].position * from_stride * size, size);
         positions[offset] = sorted[i].position + 1;
     }
@@ -56,12 +62,44 @@ static void sort_lines(void *shared, int64_t first, int64_t end, int worker) {
         if (job->kept <= INSERTION_LIMIT) {
             select_smallest(keys, job->line.size, entries, job->kept);
         } else {
-            for (int64_t i = 0; i < job->line.size; i++)
-                entries[i] = (keyed){keys[i], i};
+            number_keys(keys, job->line.size, entries);
             key_sort(entries, spare, job->line.size, job->kept);
         }
-        WITH_CONSTANT_SIZE(dtype_size(job->input->dtype), write_line, job, line, entries, w.offsets[OUTPUT]);
+        WITH_CONSTANT_SIZE(dtype_size(job->input->dtype), write_line, job, line, entries, job->kept,
+                           w.offsets[OUTPUT]);
     }
+}
+
+typedef struct dealt_line {
+    const sort_job *job;
+    int64_t ends[KEY_BUCKETS + 1];
+} dealt_line;
+
+static void sort_buckets(void *shared, int64_t first, int64_t end, [[maybe_unused]] int worker) {
+    const dealt_line *dealt = shared;
+    const sort_job *job = dealt->job;
+    for (int64_t b = first; b < end; b++) {
+        const int64_t start = b > 0 ? dealt->ends[b - 1] : 0, count = dealt->ends[b] - start,
+                      wanted = min_i64(count, job->kept - start);
+        if (wanted <= 0)
+            continue;
+        keyed *own = job->workspace + job->line.size + start;
+        key_sort(own, job->workspace + start, count, wanted);
+        WITH_CONSTANT_SIZE(dtype_size(job->input->dtype), write_line, job, job->input->data, own, wanted,
+                           start * job->line.strides[OUTPUT]);
+    }
+}
+
+/* The threads share one line, a bucket at a time. False if all its keys are equal. */
+static bool sort_together(const kernel_call *call, const sort_job *job) {
+    keyed *entries = job->workspace, *spare = entries + job->line.size;
+    dealt_line dealt = {.job = job};
+    read_keys(job, job->input->data, (uint64_t *)spare);
+    number_keys((uint64_t *)spare, job->line.size, entries);
+    const int buckets = key_deal(entries, spare, job->line.size, dealt.ends);
+    if (buckets > 0)
+        cpu_parallel(call, buckets, 48 * job->line.size / buckets, sort_buckets, &dealt);
+    return buckets > 0;
 }
 
 neap_status cpu_sort_kernel(kernel_call *call) {
@@ -81,10 +119,13 @@ neap_status cpu_sort_kernel(kernel_call *call) {
             grid_add(&job.lines, &axis);
     }
     const int64_t lines = grid_cells(&job.lines);
-    call->threads = (int)min_i64(call->threads, lines);
-    job.workspace = cpu_scratch(call, job.line.size, 2 * (int64_t)sizeof(keyed) * call->threads);
+    const int workers = (int)min_i64(call->threads, lines);
+    job.workspace = cpu_scratch(call, job.line.size, 2 * (int64_t)sizeof(keyed) * workers);
     if (!job.workspace)
         return NEAP_NO_MEMORY;
+    if (lines == 1 && job.line.size >= SHARED_LINE && job.kept > INSERTION_LIMIT && sort_together(call, &job))
+        return NEAP_OK;
+    call->threads = workers;
     cpu_parallel(call, lines, 64 * job.line.size, sort_lines, &job);
     return NEAP_OK;
 }

@@ -61,14 +61,6 @@ INLINE void load_run(neap_dtype dtype, const char *restrict from, elem *restrict
             to[i] = read_element(dtype, from, i);
 }
 
-#if defined(SIMD_f32) && defined(X86) && VECTOR_BYTES == 32
-/* float_to_bfloat16, of which the compiler makes twice the instructions. */
-INLINE __m256i bfloat16_bits(vec x) {
-    const mask rounded = (mask)x + 0x7fff + ((mask)x >> 16 & 1);
-    return _mm256_srli_epi32((__m256i)_mm256_blendv_ps((vec)rounded, v_splat(NAN), (vec)v_isnan(x)), 16);
-}
-#endif
-
 INLINE void store_run(neap_dtype dtype, char *restrict to, const elem *restrict from, int64_t count) {
     int64_t i = 0;
 #ifdef HAS_F16C
@@ -78,9 +70,11 @@ INLINE void store_run(neap_dtype dtype, char *restrict to, const elem *restrict 
                                          _MM_FROUND_TO_NEAREST_INT));
 #endif
 #if defined(SIMD_f32) && defined(X86) && VECTOR_BYTES == 32
+    /* The compiler makes twice the instructions of it. */
     for (; dtype == NEAP_BFLOAT16 && i + 2 * LANES <= count; i += 2 * LANES) {
         const __m256i mixed =
-            _mm256_packus_epi32(bfloat16_bits(v_load(from + i)), bfloat16_bits(v_load(from + i + LANES)));
+            _mm256_packus_epi32((__m256i)(v_round_to_bfloat16(v_load(from + i)) >> 16),
+                                (__m256i)(v_round_to_bfloat16(v_load(from + i + LANES)) >> 16));
         _mm256_storeu_si256((void *)(to + 2 * i), _mm256_permute4x64_epi64(mixed, _MM_SHUFFLE(3, 1, 2, 0)));
     }
 #endif

@@ -50,6 +50,7 @@ typedef void (*map_loop)(const map_args *args, int64_t count);
 
 typedef struct map_loops {
     map_loop formulas[KERNEL_FORMULA_END];
+    map_loop on_bfloat16[KERNEL_FORMULA_END]; /* float32 has some, whose operands are all bfloat16 */
 } map_loops;
 
 typedef enum fold_kind { FOLD_SUM, FOLD_PROD, FOLD_MIN, FOLD_MAX, FOLD_KINDS } fold_kind;

@@ -230,6 +230,21 @@ INLINE vec v_fma(vec x, vec y, vec z) {
 #endif
 }
 
+#ifdef SIMD_f32
+typedef uint32_t unsigned_lanes __attribute__((vector_size(VECTOR_BYTES)));
+
+/* float_to_bfloat16, in the high half of each lane. The low half is junk. */
+INLINE unsigned_lanes v_round_to_bfloat16(vec x) {
+    const unsigned_lanes bits = (unsigned_lanes)x;
+    const vec rounded = (vec)(bits + 0x7fff + (bits >> 16 & 1));
+#if defined(X86) && VECTOR_BYTES == 32
+    return (unsigned_lanes)_mm256_blendv_ps(rounded, v_splat(NAN), (vec)v_isnan(x));
+#else
+    return (unsigned_lanes)v_blend(v_isnan(x), v_splat(NAN), rounded);
+#endif
+}
+#endif
+
 /* Lane i takes lane order[i]. */
 INLINE vec v_permute(vec x, mask order) {
 #ifdef __clang__
