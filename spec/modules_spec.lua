@@ -309,6 +309,13 @@ describe("modules", function()
     end
   end)
 
+  it("describe an embedding whose weight was replaced by one of another rank", function()
+    local embedding = nn.Embedding(5, 3)
+    assert.equal("Embedding(5, 3)", embedding:describe())
+    embedding.weight = neap.ones { 2 }
+    assert.equal("Embedding(2)", embedding:describe())
+  end)
+
   it("keep a half dtype", function()
     for _, dtype in ipairs { "float16", "bfloat16" } do
       local half = x:cast(dtype)

@@ -32,8 +32,8 @@ SECONDS_A_TURN, SECONDS_TO_SETTLE = (0.001, 0.01) if ON_GPU else (0.003, 0.04)
 # can only lengthen its turns, of which the shortest therefore counts.
 LANES, CLOCK = max(len(os.sched_getaffinity(0)) * 5 // 8, 1) if ON_GPU else 1, threading.Lock()
 TYPICAL: Callable[[list[float]], float] = min if ON_GPU else median
-# A column of equal numbers has no variance, so its gradient is rounding error times 1 / sqrt(eps).
-ONLY_NOISE = "batch_norm backward .* broadcast" + ("" if ON_GPU else " bfloat16")
+# Columns of equal numbers leave batch norm's gradient only rounding error, and PyTorch breaks topk's ties as it likes.
+NO_ONE_ANSWER = "batch_norm backward .* broadcast|topk backward .* bfloat16"
 Result = tuple[Case, float, float, str]  # the ratios from Lua and from C, and the row's cells
 
 
@@ -50,7 +50,7 @@ def draw_case(case: Case, seed: int, folder: Path) -> str:
 def agrees(case: Case, ours: list[float], theirs: list[float]) -> bool:
     expected = np.array(theirs) + case.recipe.gives_positions
     tolerance = TOLERANCES[case.dtype] * max(1, np.abs(expected).max(initial=0))
-    is_exempt = case.effect == "random" or re.match(ONLY_NOISE, case.title) is not None
+    is_exempt = case.effect == "random" or re.match(NO_ONE_ANSWER, case.title) is not None
     return is_exempt or np.allclose(ours[: len(expected)], expected, 0, tolerance, equal_nan=True)
 
 

@@ -40,7 +40,7 @@ end
 
 ---@return string
 function Lookup:describe()
-  return ("%s(%d, %d)"):format(self.name, unpack(self.weight:shape()))
+  return ("%s(%s)"):format(self.name, table.concat(self.weight:shape(), ", "))
 end
 
 local Embedding = Lookup:extend "Embedding"
