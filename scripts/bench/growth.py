@@ -22,6 +22,7 @@ def measure(case: Case, shape: tuple[int, int], programs: Path, folder: Path) ->
     write_case(case, *shape, np.random.default_rng(0), folder)
     runner = start_runner(C, programs, folder)
     runner.ask("prepare call 0")
+    runner.ask("trim")  # or results would reuse what loading the inputs left, and seem to take no memory
     runner.forget_peak()
     before = runner.resident_bytes("VmRSS")
     seconds = runner.seconds_a_call(runner.calls_for_a_turn(0.01))

@@ -68,6 +68,8 @@ int main(void) {
             run(prepared = prepare(first), strtol(second, nullptr, 10));
             for (int i = 0; i < NEAP_MAX_RESULTS && results[i]; i++)
                 print_samples(results[i]);
+        } else if (strcmp(command, "trim") == 0) {
+            neap_trim_memory();
         } else if (strcmp(command, "limit") == 0) {
             printf("%g", measure_limit(first, strtol(second, nullptr, 10), neap_threads(context)));
         } else {

@@ -3,6 +3,7 @@
     prepare KIND CALLS  load the inputs and make so many calls; answers samples of the last results
     time CALLS          answers the seconds that so many calls took
     limit KIND AMOUNT   (C only) answers the seconds that the hardware needs for that much work
+    trim                (C only) gives back the buffers that neap has cached
     elements            (Lua only) answers the seconds for one t[i], and for one t[i] = v
 
 The runners take turns, and all but one are stopped, so that no idle thread pool spins against another's work.
