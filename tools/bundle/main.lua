@@ -97,7 +97,7 @@ local function choose(words)
   for _, word in ipairs(words) do
     local name, pattern = word:match "^([^=]*)=?(.*)"
     if not known[name] then
-      io.stderr:write "usage: check [PART[=PATTERN]]..., of the parts device, c, cases, specs, bench, sweep, sanitizer\n"
+      io.stderr:write "usage: check [PART[=PATTERN]]...\nThe parts: device c cases specs bench sweep sanitizer\n"
       os.exit(2)
     end
     patterns[name] = pattern
