@@ -144,8 +144,13 @@ describe("a frozen plan", function()
       return collectgarbage "count" - start, neap.memory().allocations - buffers
     end
     -- The JIT allocates while it makes up its mind.
-    if H.IS_LUAJIT then require("jit").off(run) end
-    finally(function() collectgarbage "restart" end)
+    local jit = H.IS_LUAJIT and require "jit"
+    local was_on = jit and jit.status()
+    if was_on then jit.off() end
+    finally(function()
+      collectgarbage "restart"
+      if was_on then jit.on() end
+    end)
     collectgarbage "stop"
     run(3000)
     assert.same({ 0, 0 }, { run(200) })
