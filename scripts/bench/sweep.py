@@ -14,7 +14,6 @@ import tempfile
 import threading
 import time
 import zlib
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -31,7 +30,6 @@ SECONDS_A_TURN, SECONDS_TO_SETTLE = (0.001, 0.01) if ON_GPU else (0.003, 0.04)
 # Compiling a case's kernels takes far longer than timing them, so other lanes prepare while one holds the clock. They
 # can only lengthen its turns, of which the shortest therefore counts.
 LANES, CLOCK = max(len(os.sched_getaffinity(0)) * 5 // 8, 1) if ON_GPU else 1, threading.Lock()
-TYPICAL: Callable[[list[float]], float] = min if ON_GPU else median
 # Columns of equal numbers leave batch norm's gradient only rounding error, and PyTorch breaks topk's ties as it likes.
 NO_ONE_ANSWER = "batch_norm backward .* broadcast|topk backward .* bfloat16"
 Result = tuple[Case, float, float, str]  # the ratios from Lua and from C, and the row's cells
@@ -64,7 +62,8 @@ def race(case: Case, runners: dict[str, Runner]) -> tuple[dict[str, float], bool
         calls = {name: runner.calls_for_a_turn(SECONDS_A_TURN) for name, runner in own.items()}
         turns = [{name: runner.seconds_a_call(calls[name]) for name, runner in own.items()} for _ in range(TURNS)]
     is_right = all(agrees(case, samples[name], samples["torch"]) for name in (LUA, C))
-    return {name: TYPICAL([turn[name] for turn in turns]) for name in own}, is_right
+    times = {name: [turn[name] for turn in turns] for name in own}
+    return {name: min(times[name]) if ON_GPU else median(times[name]) for name in own}, is_right
 
 
 class Sweep:

@@ -41,9 +41,18 @@ def read_input(number: int) -> Any:
     return np.frombuffer(data[36 + 8 * rank:-8].copy().data, DTYPES[code]).reshape(shape)
 
 
-def tenth_step(kind: str, inputs: list[Any], compiles: bool) -> Work:
+def with_cuda_graphs(work: Work) -> Work:
     torch.compiler.reset()
-    step = torch_model(kind, partial(torch.compile, mode="reduce-overhead") if compiles else lambda own: own, *inputs)
+    compiled: Work = torch.compile(work, mode="reduce-overhead")
+    return compiled
+
+
+def as_it_is(work: Work) -> Work:
+    return work
+
+
+def tenth_step(kind: str, inputs: list[Any], compiles: bool) -> Work:
+    step = torch_model(kind, with_cuda_graphs if compiles else as_it_is, *inputs)
     for _ in range(9):
         step()
     return step
