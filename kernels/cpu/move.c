@@ -38,8 +38,7 @@ static void keep_triangle(void *shared, int64_t first, int64_t end, [[maybe_unus
         char *to = (char *)output->data + start;
         if (input != output)
             memcpy(to + kept,
-                   (char *)layout_at(input,
-                                     input->contiguous ? line * cols : layout_offset(input, line * cols)) +
+                   layout_at(input, input->contiguous ? line * cols : layout_offset(input, line * cols)) +
                        kept,
                    job->lower ? edge : rest);
         memset(to + edge - kept, 0, job->lower ? rest : edge);

@@ -48,7 +48,7 @@ local function part_at(holder, key, name)
       end,
       plan = function(load, saved)
         if check.is_tensor(value) then
-          state.plan_copies(load, { [name] = value }, saved)
+          state.plan_copies(load, { [name] = value --[[@as neap.Tensor]] }, saved)
         else
           local loaded = saved[name]:item()
           state.plan_field(load, holder, key, compat.is_integer(value) and compat.integer_if_whole(loaded) or loaded)
