@@ -143,10 +143,13 @@ describe("a frozen plan", function()
       end
       return collectgarbage "count" - start, neap.memory().allocations - buffers
     end
-    -- The JIT allocates while it makes up its mind.
+    -- The JIT allocates while it makes up its mind, and goes on extending its traces even when it is off.
     local jit = H.IS_LUAJIT and require "jit"
     local was_on = jit and jit.status()
-    if was_on then jit.off() end
+    if was_on then
+      jit.off()
+      jit.flush()
+    end
     finally(function()
       collectgarbage "restart"
       if was_on then jit.on() end

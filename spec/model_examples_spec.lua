@@ -182,7 +182,7 @@ end)
 describe("the character transformer #cpu", function()
   local TEXT = ("añ€b🙂 "):rep(120)
 
-  it("learns a text, and goes on from its checkpoint", function()
+  it("learns a text, and goes on from its checkpoint #unsanitized", function()
     local text, checkpoint = write("text", TEXT), folder .. "/checkpoint"
     local first = succeeds("char_transformer", text, 10, checkpoint)
     assert.matches("720 characters of 6 kinds", first)
@@ -207,7 +207,7 @@ end)
 
 describe("the Fashion-MNIST example #cpu", function()
   for _, script in ipairs { "fashion_mnist", "fashion_cnn" } do
-    it(script .. " learns from a folder, and says if the files are missing", function()
+    it(script .. " learns from a folder, and says if the files are missing #unsanitized", function()
       refuses("dataset-fashion-mnist", script, folder)
       require "spec.support.fashion_files"(folder)
       assert.matches("test accuracy: 1.0000", succeeds(script, folder))

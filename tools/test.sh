@@ -33,7 +33,7 @@ run() {
     echo "$good $bad" >> "$counts"
 }
 
-# These specs measure the process or load the module into another program, which a sanitizer spoils.
+# These specs measure the process or load the module into another program, which a sanitizer spoils, or train for long.
 excluded=${SANITIZE:+,unsanitized}
 
 # ThreadSanitizer is slow, so it runs only the specs that start threads. It also needs its own addresses, which
